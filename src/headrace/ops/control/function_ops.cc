@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <vector>
+
+#include "headrace/ops/op.h"
+#include "headrace/tensor/type_dispatch.h"
+
+namespace headrace {
+namespace {
+
+using FunctionPtr = std::shared_ptr<const Function>;
+
+// A scalar is true unless it is zero or empty; any other tensor is true unless it has no elements.
+bool IsTrue(const Tensor& condition) {
+  if (condition.rank() > 0) return condition.size() > 0;
+  if (condition.dtype() == DataType::kString) return !condition.scalar<std::string_view>().empty();
+  return Dispatch(kBools + kReals, condition.dtype(), [&]<class T>() { return condition.scalar<T>() != T{0}; });
+}
+
+// A function whose arguments are the node's inputs from `first` on.
+FunctionPtr Prepare(const KernelSetup& setup, const FunctionName& function, int first) {
+  std::vector<const Tensor*> constants;
+  for (int i = first; i < setup.num_inputs(); ++i) constants.push_back(setup.Constant(i));
+  return setup.PrepareFunction(function, constants);
+}
+
+std::vector<Tensor> TakeInputs(RunContext& run, int first) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(run.num_inputs() - first);
+  for (int i = first; i < run.num_inputs(); ++i) tensors.push_back(run.TakeInput(i));
+  return tensors;
+}
+
+void SetOutputs(RunContext& run, std::vector<Tensor>& tensors) {
+  for (int i = 0; i < run.num_outputs(); ++i) run.SetOutput(i, std::move(tensors[i]));
+}
+
+void Call(RunContext& run, const Function& function, int first) {
+  std::vector<Tensor> args = TakeInputs(run, first);
+  std::vector<Tensor> results(run.num_outputs());
+  function.Call(run.state(), args, results);
+  SetOutputs(run, results);
+}
+
+Kernel MakeCall(const KernelSetup& setup) {
+  return [function = Prepare(setup, setup.attrs().Function("f"), 0)](RunContext& run) { Call(run, *function, 0); };
+}
+
+Kernel MakeIf(const KernelSetup& setup) {
+  return [then = Prepare(setup, setup.attrs().Function("then_branch"), 1),
+          otherwise = Prepare(setup, setup.attrs().Function("else_branch"), 1)](RunContext& run) {
+    Call(run, IsTrue(run.Input(0)) ? *then : *otherwise, 1);
+  };
+}
+
+void CaseShape(ShapeContext& c) { c.InputOfRank(0, 0); }
+
+Kernel MakeCase(const KernelSetup& setup) {
+  std::vector<FunctionPtr> branches;
+  for (const FunctionName& branch : setup.attrs().List("branches").functions)
+    branches.push_back(Prepare(setup, branch, 1));
+  return [branches](RunContext& run) {
+    const auto index = static_cast<size_t>(run.Input(0).scalar<int32_t>());
+    Call(run, *branches[std::min(index, branches.size() - 1)], 1);
+  };
+}
+
+Kernel MakeWhile(const KernelSetup& setup) {
+  return [condition = setup.PrepareFunction(setup.attrs().Function("cond"), {}),
+          body = setup.PrepareFunction(setup.attrs().Function("body"), {})](RunContext& run) {
+    std::vector<Tensor> state = TakeInputs(run, 0);
+    std::vector<Tensor> next(state.size());
+    while (true) {
+      std::ranges::transform(state, next.begin(), [](const Tensor& value) { return value.View(value.shape()); });
+      Tensor verdict;
+      condition->Call(run.state(), next, std::span(&verdict, 1));
+      if (!IsTrue(verdict)) break;
+      body->Call(run.state(), state, next);
+      state.swap(next);
+    }
+    SetOutputs(run, state);
+  };
+}
+
+constexpr OpDef Caller(std::string_view name, Trait purity) {
+  return {.name = name,
+          .summary = "Calls a function.",
+          .signature = "(args: Tin) -> (output: Tout)",
+          .attrs =
+              "Tin: list(type) >= 0; Tout: list(type) >= 0; f: func; config: string = ''; config_proto: string = ''; "
+              "executor_type: string = ''",
+          .traits = purity | Trait::kPassesTensors,
+          .kernel = MakeCall};
+}
+
+constexpr OpDef If(std::string_view name, Trait purity) {
+  return {.name = name,
+          .summary = "Calls one of two functions.",
+          .signature = "(cond: Tcond, input: Tin) -> (output: Tout)",
+          .attrs =
+              "Tcond: type; Tin: list(type) >= 0; Tout: list(type) >= 0; then_branch: func; else_branch: func; "
+              "output_shapes: list(shape) = []",
+          .traits = purity | Trait::kPassesTensors,
+          .kernel = MakeIf};
+}
+
+constexpr OpDef Case(std::string_view name, Trait purity) {
+  return {.name = name,
+          .summary = "Calls the function at an index, or the last one if the index is out of range.",
+          .signature = "(branch_index: int32, input: Tin) -> (output: Tout)",
+          .attrs =
+              "Tin: list(type) >= 0; Tout: list(type) >= 0; branches: list(func) >= 1; output_shapes: list(shape) = []",
+          .traits = purity | Trait::kPassesTensors,
+          .shape = CaseShape,
+          .kernel = MakeCase};
+}
+
+constexpr OpDef While(std::string_view name, Trait purity) {
+  return {
+      .name = name,
+      .summary = "Applies a body to its inputs for as long as a condition on them holds.",
+      .signature = "(input: T) -> (output: T)",
+      .attrs =
+          "T: list(type) >= 0; cond: func; body: func; output_shapes: list(shape) = []; parallel_iterations: int = 10",
+      .traits = purity | Trait::kPassesTensors,
+      .kernel = MakeWhile};
+}
+
+constexpr std::array kOps = {
+    Caller("PartitionedCall", Trait::kPure), Caller("StatefulPartitionedCall", Trait::kNone),
+    If("StatelessIf", Trait::kPure),         If("If", Trait::kNone),
+    Case("StatelessCase", Trait::kPure),     Case("Case", Trait::kNone),
+    While("StatelessWhile", Trait::kPure),   While("While", Trait::kNone),
+};
+
+}  // namespace
+
+OpTable FunctionOps() { return kOps; }
+
+}  // namespace headrace

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace headrace::simd {
+
+// The instruction sets that vector code is compiled for. On Arm the baseline is NEON.
+enum class Isa { kBaseline, kAvx2, kAvx512 };
+
+// As HEADRACE_ISA spells it: baseline, avx2 or avx512.
+std::string_view ToString(Isa isa);
+
+// Those that this CPU runs, the best last.
+std::vector<Isa> SupportedIsas();
+
+// Takes the one that HEADRACE_ISA names, or else the best. Throws if that is no name or more than the CPU has.
+// Each new session calls it. Kernels that exist keep the code that they were made with.
+void ChooseIsa();
+
+Isa CurrentIsa();
+
+}  // namespace headrace::simd
