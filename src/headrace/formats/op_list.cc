@@ -1,16 +1,12 @@
 #include "headrace/formats/op_list.h"
 
 #include "headrace/formats/proto/graph.pb.h"
+#include "headrace/formats/tensor_proto.h"
 
 namespace headrace {
 namespace {
 
 using Kind = AttrValue::Kind;
-
-void ShapeToProto(const PartialShape& shape, proto::TensorShape& out) {
-  out.set_unknown_rank(!shape.has_rank());
-  for (const Dim dim : shape) out.add_dim()->set_size(dim.known() ? dim.value() : -1);
-}
 
 // The kinds that signatures have defaults of.
 void ValueToProto(const AttrValue& value, proto::AttrValue& out) {

@@ -57,4 +57,16 @@ void ParseProto(std::string_view bytes, Encoding encoding, std::string_view what
   if (!parser.Parse(&stream, &message)) throw InvalidArgument("this is not ", what, " in text form: ", error.text());
 }
 
+std::string SerializeProto(const pb::Message& message, Encoding encoding) {
+  if (const size_t size = message.ByteSizeLong(); size > INT_MAX) {
+    throw ResourceExhausted("the message has ", size, " bytes, but the format's limit is 2 GiB");
+  }
+  if (encoding == Encoding::kBinary) return message.SerializeAsString();
+  pb::TextFormat::Printer printer;
+  printer.SetHideUnknownFields(true);
+  std::string text;
+  HEADRACE_CHECK(printer.PrintToString(message, &text));
+  return text;
+}
+
 }  // namespace headrace

@@ -5,6 +5,7 @@
 #include "headrace/base/arithmetic.h"
 #include "headrace/formats/byte_reader.h"
 #include "headrace/formats/proto/tensor.pb.h"
+#include "headrace/formats/proto_io.h"
 #include "headrace/tensor/string_writer.h"
 #include "headrace/tensor/type_dispatch.h"
 
@@ -104,6 +105,34 @@ Tensor TensorFromProto(const proto::Tensor& tensor) {
     NormalizeBools(result);
   }
   return result;
+}
+
+void ShapeToProto(const PartialShape& shape, proto::TensorShape& out) {
+  out.set_unknown_rank(!shape.has_rank());
+  for (const Dim dim : shape) out.add_dim()->set_size(dim.known() ? dim.value() : -1);
+}
+
+void TensorToProto(const Tensor& tensor, proto::Tensor& out) {
+  if (HoldsObjects(tensor.dtype())) throw Unimplemented("a tensor of type ", tensor.dtype(), " cannot be serialized");
+  out.set_dtype(static_cast<proto::DataType>(tensor.dtype()));
+  ShapeToProto(tensor.shape(), *out.mutable_tensor_shape());
+  if (tensor.dtype() == DataType::kString) {
+    for (const std::string_view text : tensor.values<std::string_view>()) out.add_string_val(std::string(text));
+  } else if (tensor.byte_size() > 0) {
+    out.set_tensor_content(tensor.bytes(), tensor.byte_size());
+  }
+}
+
+std::string SerializeTensorProto(const Tensor& tensor) {
+  proto::Tensor message;
+  TensorToProto(tensor, message);
+  return SerializeProto(message, Encoding::kBinary);
+}
+
+Tensor ParseTensorProto(std::string_view bytes) {
+  proto::Tensor message;
+  ParseProto(bytes, Encoding::kBinary, "a TensorProto", message);
+  return TensorFromProto(message);
 }
 
 void NormalizeBools(Tensor& tensor) {

@@ -51,6 +51,7 @@ struct AttrValue::Storage {
   std::variant<std::monostate, std::string, int64_t, float, bool, DataType, PartialShape, Tensor, FunctionName,
                AttrPlaceholder, AttrList, Error>
       value;
+  std::string source;
 };
 
 AttrValue::AttrValue(std::string value) : storage_(std::make_shared<Storage>(std::move(value))) {}
@@ -66,8 +67,11 @@ AttrValue::AttrValue(AttrList value) : storage_(std::make_shared<Storage>(std::m
 AttrValue::AttrValue(std::vector<std::string> values) : AttrValue(AttrList{.strings = std::move(values)}) {}
 AttrValue::AttrValue(std::vector<int64_t> values) : AttrValue(AttrList{.ints = std::move(values)}) {}
 AttrValue::AttrValue(std::vector<float> values) : AttrValue(AttrList{.floats = std::move(values)}) {}
+AttrValue::AttrValue(std::vector<bool> values) : AttrValue(AttrList{.bools = std::move(values)}) {}
 AttrValue::AttrValue(std::vector<DataType> values) : AttrValue(AttrList{.types = std::move(values)}) {}
 AttrValue::AttrValue(std::vector<PartialShape> values) : AttrValue(AttrList{.shapes = std::move(values)}) {}
+AttrValue::AttrValue(std::vector<Tensor> values) : AttrValue(AttrList{.tensors = std::move(values)}) {}
+AttrValue::AttrValue(std::vector<FunctionName> values) : AttrValue(AttrList{.functions = std::move(values)}) {}
 
 AttrValue AttrValue::Unreadable(Error why) {
   AttrValue value;
@@ -99,14 +103,25 @@ const AttrList& AttrValue::AsList() const {
   return kind() == Kind::kNone ? empty : Get<AttrList>(Kind::kList);
 }
 
+std::string_view AttrValue::source() const { return storage_ ? storage_->source : std::string_view(); }
+
+AttrValue AttrValue::WithSource(std::string message) const {
+  auto storage = storage_ ? std::make_shared<Storage>(*storage_) : std::make_shared<Storage>(std::monostate());
+  storage->source = std::move(message);
+  AttrValue value;
+  value.storage_ = std::move(storage);
+  return value;
+}
+
 bool AttrValue::operator==(const AttrValue& other) const {
   if (storage_ == other.storage_) return true;
   if (kind() != other.kind()) return false;
+  if (kind() == Kind::kNone) return true;
   return std::visit(
       [&]<class T>(const T& mine) {
         const T& theirs = std::get<T>(other.storage_->value);
         if constexpr (std::is_same_v<T, Error>) {
-          return false;
+          return !source().empty() && source() == other.source();
         } else if constexpr (std::is_same_v<T, Tensor>) {
           return Identical(mine, theirs);
         } else if constexpr (std::is_same_v<T, float>) {

@@ -25,7 +25,7 @@ struct AttrPlaceholder {
   bool operator==(const AttrPlaceholder&) const = default;
 };
 
-// The value of one attribute. It never changes and is cheap to copy.
+// The value of one attribute. It never changes, so copies are cheap and threads may share it.
 class HEADRACE_API AttrValue {
  public:
   enum class Kind {
@@ -50,6 +50,7 @@ class HEADRACE_API AttrValue {
   AttrValue(int64_t value);
   AttrValue(int value) : AttrValue(int64_t{value}) {}
   AttrValue(float value);
+  AttrValue(double value) : AttrValue(static_cast<float>(value)) {}
   AttrValue(bool value);
   AttrValue(DataType value);
   AttrValue(const PartialShape& value);
@@ -60,8 +61,11 @@ class HEADRACE_API AttrValue {
   AttrValue(std::vector<std::string> values);
   AttrValue(std::vector<int64_t> values);
   AttrValue(std::vector<float> values);
+  AttrValue(std::vector<bool> values);
   AttrValue(std::vector<DataType> values);
   AttrValue(std::vector<PartialShape> values);
+  AttrValue(std::vector<Tensor> values);
+  AttrValue(std::vector<FunctionName> values);
   // A value in a file that we cannot represent. Reading it throws `why`, so it blocks only a run that needs it.
   static AttrValue Unreadable(Error why);
 
@@ -80,6 +84,12 @@ class HEADRACE_API AttrValue {
   // No value at all reads as the empty list, as in TensorFlow.
   const AttrList& AsList() const;
 
+  // A file may say more than the value does: that a type is a reference, the names of axes, how a tensor is encoded,
+  // fields from a newer TensorFlow. Such a value keeps its serialized message, and is saved as that. Otherwise empty.
+  std::string_view source() const;
+  AttrValue WithSource(std::string message) const;
+
+  // Floats compare by their bits. The source counts only for unreadable values.
   bool operator==(const AttrValue& other) const;
 
  private:

@@ -11,7 +11,10 @@
 #include "headrace/graph/signature.h"
 
 // A graph as its author wrote it, with nodes that refer to each other by name. Nothing here is checked against the ops'
-// definitions until a run needs it.
+// definitions until a run needs it. These are plain values.
+//
+// Each `other_fields` holds, serialized, what the message in a file had besides: debug information, and fields from a
+// newer TensorFlow. Saving writes it back.
 namespace headrace {
 
 struct NodeDef {
@@ -21,6 +24,9 @@ struct NodeDef {
   std::vector<std::string> inputs = {};
   Attrs attrs = {};
   std::string device = {};
+  std::string other_fields = {};
+
+  bool operator==(const NodeDef&) const = default;
 };
 
 struct FunctionDef {
@@ -31,6 +37,11 @@ struct FunctionDef {
   std::vector<std::pair<std::string, std::string>> results = {};
   // Each control output's name, and the node that every call runs for it.
   std::vector<std::pair<std::string, std::string>> control_results = {};
+  // Whether two calls with the same arguments may differ. Only TensorFlow asks.
+  bool is_stateful = false;
+  std::string other_fields = {};
+
+  bool operator==(const FunctionDef&) const = default;
 };
 
 struct GraphDef {
@@ -38,6 +49,9 @@ struct GraphDef {
   std::vector<FunctionDef> functions;
   // The GraphDef version of the TensorFlow that wrote it.
   int producer = 0;
+  std::string other_fields = {};
+
+  bool operator==(const GraphDef&) const = default;
 };
 
 // A tensor's name, `node` or `node:3`, taken apart.

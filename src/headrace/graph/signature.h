@@ -20,6 +20,7 @@ struct ArgDef {
   bool is_ref = false;
 
   bool is_list() const { return !type_list_attr.empty() || !number_attr.empty(); }
+  bool operator==(const ArgDef&) const = default;
 };
 
 struct AttrDef {
@@ -30,22 +31,25 @@ struct AttrDef {
   AttrList allowed = {};         // Types or strings. Empty allows any.
   bool has_minimum = false;      // Of an int, or of a list's length.
   int64_t minimum = 0;
+
+  bool operator==(const AttrDef&) const = default;
 };
 
 // What an op or a function takes and gives.
-struct Signature {
+struct HEADRACE_API Signature {
   std::vector<ArgDef> inputs;
   std::vector<ArgDef> outputs;
   std::vector<AttrDef> attrs;
 
   const AttrDef* FindAttr(std::string_view name) const;
+  bool operator==(const Signature&) const = default;
 };
 
 // Reads the notation of OpDef::signature and OpDef::attrs.
 Signature ParseSignature(std::string_view arguments, std::string_view attrs);
 
 // An attribute's kind as TensorFlow names it, such as "list(int)", and the reverse.
-std::string KindName(const AttrDef& attr);
+HEADRACE_API std::string KindName(const AttrDef& attr);
 void SetKind(AttrDef& attr, std::string_view name);
 
 // One tensor among a node's inputs or outputs.
