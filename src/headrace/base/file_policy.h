@@ -4,12 +4,14 @@
 #include <string_view>
 #include <vector>
 
+#include "headrace/base/export.h"
+
 namespace headrace {
 
 enum class Access { kRead, kWrite };
 
 // The files that a model's ops may touch. A model is data from someone else, so the default is none.
-class FilePolicy {
+class HEADRACE_API FilePolicy {
  public:
   // Allows the folders in HEADRACE_ALLOW_READ and HEADRACE_ALLOW_WRITE.
   static FilePolicy FromEnvironment();

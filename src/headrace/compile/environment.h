@@ -1,24 +1,17 @@
 #pragma once
 
-#include <limits>
 #include <map>
 #include <memory>
 #include <string>
 
 #include "headrace/base/mutex.h"
+#include "headrace/compile/options.h"
 #include "headrace/graph/graph_def.h"
 #include "headrace/graph/kernel_setup.h"
 #include "headrace/graph/resources.h"
 #include "headrace/graph/watcher.h"
 
 namespace headrace {
-
-struct CompileOptions {
-  // Off gives the plain path, the oracle of the optimised one: nodes are inlined and lowered, and nothing else.
-  bool optimize = true;
-  // Rules stop applying after this many have, which finds a faulty one by bisection.
-  int64_t max_rewrites = std::numeric_limits<int64_t>::max();
-};
 
 // What kernels derive from constants. An entry lasts as long as some kernel holds it.
 class DerivedCache {

@@ -7,22 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "headrace/base/file_policy.h"
 #include "headrace/compile/import.h"
 #include "headrace/graph/watcher.h"
+#include "headrace/runtime/session_options.h"
 
 namespace headrace {
 
 class Executable;
 struct Program;
-
-struct SessionOptions {
-  // How many threads one run may use, the caller's included. 0 takes all the CPUs that the process may use.
-  int threads = 0;
-  // What the graph's ops may read and write, besides the paths that a run is fed.
-  FilePolicy files = FilePolicy::FromEnvironment();
-  CompileOptions compile = {};
-};
 
 // Whose the strings in a run's feeds are. Only the caller's own may name files for the graph to touch.
 enum class FeedTrust { kCaller, kData };
