@@ -1,0 +1,280 @@
+#include "headrace/ops/parsing/example_spec.h"
+
+#include <algorithm>
+
+#include "headrace/base/parallel.h"
+#include "headrace/base/small_copy.h"
+#include "headrace/tensor/index_view.h"
+
+namespace headrace {
+namespace {
+
+using Kind = FeatureSpec::Kind;
+
+constexpr double kCyclesPerFeature = 40;
+
+std::vector<DataType> TypesOrNone(const Attrs& attrs, std::string_view name) {
+  return attrs.Has(name) ? attrs.Types(name) : std::vector<DataType>();
+}
+
+void CheckSameLength(std::string_view a, size_t a_size, std::string_view b, size_t b_size) {
+  if (a_size != b_size) throw InvalidArgument("there are ", a_size, " ", a, ", but ", b_size, " ", b);
+}
+
+bool IsFixed(const FeatureSpec& feature) { return feature.kind == Kind::kDense && !feature.is_padded(); }
+
+void CheckDefault(const FeatureSpec& feature) {
+  const Tensor& value = feature.default_value;
+  if (feature.is_padded() ? value.size() != 1 : value.size() > 0 && !feature.shape.Admits(value.shape())) {
+    throw InvalidArgument("the default of ", Quote(feature.key), " has the shape ", value.shape(), ", but must have ",
+                          feature.is_padded() ? "one element to pad with" : StrCat("the shape ", feature.shape));
+  }
+}
+
+// `stride` is the feature's, which is too slow to work out for each record.
+void ReadFixed(const FeatureSpec& feature, int64_t stride, const EncodedFeature& found, std::byte* row) {
+  if (found.dtype() != DataType::kInvalid) {
+    if (found.size() != stride) {
+      throw InvalidArgument("the feature ", Quote(feature.key), " has ", found.size(), " values, but its shape is ",
+                            feature.shape);
+    }
+    found.ReadInto(row);
+  } else if (feature.default_value.size() > 0) {
+    CopyBytes(feature.default_value.bytes(), row, feature.default_value.byte_size());
+  } else {
+    throw InvalidArgument("the feature ", Quote(feature.key), " is missing and has no default");
+  }
+}
+
+int64_t Longest(std::span<const EncodedFeature> rows) {
+  int64_t longest = 0;
+  for (const EncodedFeature& row : rows) longest = std::max(longest, row.size());
+  return longest;
+}
+
+Tensor PadValues(const FeatureSpec& feature, const Shape& batch, std::span<const EncodedFeature> rows) {
+  const int64_t stride = feature.stride();
+  const int64_t width = Longest(rows);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].size() > 0 && (stride == 0 || rows[i].size() % stride != 0)) {
+      throw InvalidArgument("example ", i, ": the feature ", Quote(feature.key), " has ", rows[i].size(),
+                            " values, but its shape is ", feature.shape);
+    }
+  }
+  Tensor values(feature.dtype, batch + feature.shape.With(0, width == 0 ? 0 : width / stride).ToShape());
+  const int64_t size = values.element_size();
+  ParallelFor(std::ssize(rows), kCyclesPerFeature + 4.0 * width, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      std::byte* row = values.bytes() + i * width * size;
+      rows[i].ReadInto(row);
+      for (int64_t k = rows[i].size(); k < width; ++k) CopyBytes(feature.default_value.bytes(), row + k * size, size);
+    }
+  });
+  return values;
+}
+
+void MakeLists(const FeatureSpec& feature, bool batched, std::span<const EncodedFeature> rows,
+               std::span<Tensor> outputs) {
+  const int64_t count = std::ssize(rows);
+  const Scratch<int64_t> splits(count + 1);
+  outputs[feature.values_output] = JoinValues(feature.dtype, rows, splits);
+  if (feature.kind == Kind::kRagged) {
+    StoreIndices(splits, outputs[feature.splits_output] = Tensor(feature.splits_dtype, {count + 1}));
+    return;
+  }
+  const std::array<int64_t, 2> dense_shape = {count, Longest(rows)};
+  const int rank = batched ? 2 : 1;
+  outputs[feature.shape_output] = Tensor::Vector<int64_t>(std::span(dense_shape).last(rank));
+  outputs[feature.indices_output] = Tensor(DataType::kInt64, {splits[count], rank});
+  int64_t* index = outputs[feature.indices_output].values<int64_t>().data();
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t k = 0, size = rows[i].size(); k < size; ++k) {
+      if (batched) *index++ = i;
+      *index++ = k;
+    }
+  }
+}
+
+}  // namespace
+
+void FeatureSpec::CheckType(const EncodedFeature& found) const {
+  if (found.dtype() == dtype || found.dtype() == DataType::kInvalid) return;
+  throw InvalidArgument("the feature ", Quote(key), " holds ", found.dtype(), ", but must hold ", dtype);
+}
+
+std::vector<FeatureSpec> DescribeFeatures(const Attrs& attrs, const FeatureAttrNames& names) {
+  const std::vector<DataType>& sparse = attrs.Types(names.sparse_types);
+  const std::vector<DataType>& dense = attrs.Types(names.dense_types);
+  const std::vector<PartialShape>& shapes = attrs.Shapes(names.dense_shapes);
+  const std::vector<DataType> ragged = TypesOrNone(attrs, names.ragged_types);
+  const std::vector<DataType> splits = TypesOrNone(attrs, names.splits_types);
+  CheckSameLength(names.dense_types, dense.size(), names.dense_shapes, shapes.size());
+  CheckSameLength(names.ragged_types, ragged.size(), names.splits_types, splits.size());
+
+  std::vector<FeatureSpec> features;
+  const int num_sparse = static_cast<int>(sparse.size());
+  for (int i = 0; i < num_sparse; ++i) {
+    features.push_back({.kind = Kind::kSparse,
+                        .dtype = sparse[i],
+                        .values_output = num_sparse + i,
+                        .indices_output = i,
+                        .shape_output = 2 * num_sparse + i});
+  }
+  int output = 3 * num_sparse;
+  for (size_t i = 0; i < dense.size(); ++i) {
+    if (!shapes[i].has_rank() || (shapes[i].rank() > 1 && !shapes[i].From(1).known())) {
+      throw InvalidArgument(names.dense_shapes, "[", i, "] is ", shapes[i], ", but only its first size may be unknown");
+    }
+    features.push_back({.kind = Kind::kDense, .dtype = dense[i], .shape = shapes[i], .values_output = output++});
+  }
+  for (size_t i = 0; i < ragged.size(); ++i, ++output) {
+    features.push_back({.kind = Kind::kRagged,
+                        .dtype = ragged[i],
+                        .splits_dtype = splits[i],
+                        .values_output = output,
+                        .splits_output = output + static_cast<int>(ragged.size())});
+  }
+  return features;
+}
+
+void SetKeys(std::span<FeatureSpec> features, Kind kind, std::span<const std::string_view> keys) {
+  CheckSameLength("keys", keys.size(), "features of their kind",
+                  std::ranges::count(features, kind, &FeatureSpec::kind));
+  auto key = keys.begin();
+  for (FeatureSpec& feature : features) {
+    if (feature.kind == kind) feature.key = *key++;
+  }
+}
+
+void SetDefaults(std::span<FeatureSpec> features, std::span<const Tensor* const> defaults) {
+  CheckSameLength("defaults", defaults.size(), "dense features",
+                  std::ranges::count(features, Kind::kDense, &FeatureSpec::kind));
+  auto value = defaults.begin();
+  for (FeatureSpec& feature : features) {
+    if (feature.kind == Kind::kDense) feature.default_value = **value++;
+  }
+}
+
+void SetFeatureShapes(ShapeContext& c, std::span<const FeatureSpec> features, const PartialShape& batch) {
+  if (batch.rank() > 1) throw InvalidArgument("the records have the shape ", batch, ", but must be a scalar or vector");
+  const Dim rank = batch.has_rank() ? Dim(batch.rank() + 1) : Dim();
+  for (const FeatureSpec& feature : features) {
+    c.SetOutput(feature.values_output, feature.kind == Kind::kDense ? batch + feature.shape : PartialShape::OfRank(1));
+    if (feature.kind == Kind::kRagged) c.SetOutput(feature.splits_output, {batch.num_elements() + 1});
+    if (feature.kind == Kind::kSparse) {
+      c.SetOutput(feature.indices_output, {Dim(), rank});
+      c.SetOutput(feature.shape_output, {rank});
+    }
+  }
+}
+
+Tensor JoinValues(DataType dtype, std::span<const EncodedFeature> features, std::span<int64_t> splits) {
+  const int64_t count = std::ssize(features);
+  splits[0] = 0;
+  for (int64_t i = 0; i < count; ++i) splits[i + 1] = splits[i] + features[i].size();
+  Tensor values(dtype, {splits[count]});
+  const int64_t size = values.element_size();
+  ParallelFor(count, kCyclesPerFeature + 8.0 * values.size() / (count + 1), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) features[i].ReadInto(values.bytes() + splits[i] * size);
+  });
+  return values;
+}
+
+ExampleSpec::ExampleSpec(std::vector<FeatureSpec> features) : features_(std::move(features)) {
+  for (const FeatureSpec& feature : features_) {
+    if (feature.kind == Kind::kDense) CheckDefault(feature);
+    slot_of_feature_.push_back(slots_.try_emplace(feature.key, static_cast<int>(slots_.size())).first->second);
+    num_outputs_ = std::max({num_outputs_, feature.values_output + 1, feature.shape_output + 1,  //
+                             feature.splits_output + 1});
+  }
+}
+
+ExampleSpec ExampleSpec::OfNode(std::string_view op, const Attrs& attrs, std::span<const Tensor* const> inputs) {
+  std::vector<FeatureSpec> features = DescribeFeatures(attrs);
+  size_t next_input = 2;
+  for (const auto& [kind, name] : {std::pair(Kind::kSparse, "sparse_keys"), std::pair(Kind::kDense, "dense_keys"),
+                                   std::pair(Kind::kRagged, "ragged_keys")}) {
+    std::vector<std::string_view> keys;
+    if (op == "ParseExampleV2") {
+      std::ranges::copy(inputs[next_input++]->values<std::string_view>(), std::back_inserter(keys));
+    } else if (op == "ParseExample") {
+      const int64_t count = kind == Kind::kRagged ? 0 : attrs.Int(kind == Kind::kSparse ? "Nsparse" : "Ndense");
+      while (std::ssize(keys) < count) keys.push_back(inputs[next_input++]->scalar<std::string_view>());
+    } else if (attrs.Has(name)) {
+      keys.assign(attrs.Strings(name).begin(), attrs.Strings(name).end());
+    }
+    SetKeys(features, kind, keys);
+  }
+  SetDefaults(features, inputs.last(attrs.Types("Tdense").size()));
+  return ExampleSpec(std::move(features));
+}
+
+std::vector<Tensor> ExampleSpec::Parse(const Tensor& serialized) const {
+  if (serialized.dtype() != DataType::kString || serialized.rank() > 1) {
+    throw InvalidArgument("the records are ", serialized.dtype(), serialized.shape(),
+                          ", but must be a scalar or vector of strings");
+  }
+  const std::span<const std::string_view> records = serialized.values<std::string_view>();
+  const int64_t count = serialized.size();
+  std::vector<Tensor> outputs(num_outputs_);
+
+  // A feature of a fixed size is read at once. The others are only measured, and read once their outputs are made.
+  struct Column {
+    std::byte* rows = nullptr;
+    int64_t stride = 0;
+    int64_t first_cell = -1;
+  };
+  std::vector<Column> columns(features_.size());
+  int64_t num_cells = 0;
+  for (size_t f = 0; f < features_.size(); ++f) {
+    const FeatureSpec& feature = features_[f];
+    if (IsFixed(feature)) {
+      Tensor& values = outputs[feature.values_output];
+      values = Tensor(feature.dtype, serialized.shape() + feature.shape.ToShape());
+      columns[f] = {.rows = values.bytes(), .stride = feature.stride()};
+    } else {
+      columns[f].first_cell = std::exchange(num_cells, num_cells + count);
+    }
+  }
+  const Scratch<EncodedFeature> cells(num_cells);
+  const double cycles = kCyclesPerFeature * features_.size() + 2.0 * (count > 0 ? records[0].size() : 0);
+  ParallelFor(count, cycles, [&](int64_t begin, int64_t end) {
+    FeatureFinder finder(slots_, ExamplePart::kFeatures);
+    for (int64_t i = begin; i < end; ++i) {
+      try {
+        const std::span<const std::string_view> messages = finder.Find(records[i]);
+        for (size_t f = 0; f < features_.size(); ++f) {
+          const FeatureSpec& feature = features_[f];
+          const Column& column = columns[f];
+          const EncodedFeature found(messages[slot_of_feature_[f]]);
+          feature.CheckType(found);
+          if (column.first_cell >= 0) {
+            cells[column.first_cell + i] = found;
+          } else {
+            ReadFixed(feature, column.stride, found, column.rows + i * column.stride * SizeOf(feature.dtype));
+          }
+        }
+      } catch (const Error& error) {
+        throw error.In(StrCat("example ", i));
+      }
+    }
+  });
+
+  ParallelFor(std::ssize(features_), kCyclesPerFeature * count, [&](int64_t begin, int64_t end) {
+    for (int64_t f = begin; f < end; ++f) {
+      const FeatureSpec& feature = features_[f];
+      if (columns[f].first_cell >= 0) {
+        const std::span<const EncodedFeature> rows(cells.data() + columns[f].first_cell, count);
+        if (feature.kind == Kind::kDense) {
+          outputs[feature.values_output] = PadValues(feature, serialized.shape(), rows);
+        } else {
+          MakeLists(feature, serialized.rank() == 1, rows, outputs);
+        }
+      }
+      outputs[feature.values_output].Keep(std::array{&serialized, &feature.default_value});
+    }
+  });
+  return outputs;
+}
+
+}  // namespace headrace
