@@ -28,6 +28,31 @@ void CopyBand(const std::byte* from, std::byte* to, Axis inner, Axis outer, int6
   }
 }
 
+// Calls `visit(move)` with a function that copies `width` bytes, which is one instruction for an element's widths.
+template <class Visit>
+void WithMove(int64_t width, const Visit& visit) {
+  if (width <= 16 && std::has_single_bit(static_cast<uint64_t>(width))) {
+    DispatchSize(width,
+                 [&]<class T>() { visit([](const std::byte* a, std::byte* b) { std::memcpy(b, a, sizeof(T)); }); });
+  } else {
+    visit([width](const std::byte* a, std::byte* b) { CopyBytes(a, b, width); });
+  }
+}
+
+StridedCopy BoxCopier(const Shape& box, const Shape& whole, std::span<const int64_t> corner, int64_t element_size,
+                      bool inserts) {
+  if (box.num_elements() == 0) return {std::array{Axis{0, 0, 0}}, element_size};
+  std::array<Axis, kMaxRank> axes{};
+  int64_t offset = 0;
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    const int64_t stride = whole.ProductFrom(axis + 1);
+    axes[axis] = {box[axis], stride, box.ProductFrom(axis + 1)};
+    if (inserts) std::swap(axes[axis].from_stride, axes[axis].to_stride);
+    offset += corner[axis] * stride;
+  }
+  return {std::span(axes).first(box.rank()), element_size, inserts ? 0 : offset, inserts ? offset : 0};
+}
+
 }  // namespace
 
 StridedCopy::StridedCopy(std::span<const Axis> axes, int64_t element_size, int64_t from_offset, int64_t to_offset)
@@ -79,16 +104,33 @@ void StridedCopy::CopyPlanes(const std::byte* from, std::byte* to, int64_t begin
     Axis inner = axes_[0];
     int64_t rows = std::min(band_, axes_[1].size - first_row);
     if (inner.size == 1) inner = {std::exchange(rows, 1), axes_[1].from_stride, axes_[1].to_stride};
-    if (unit_ <= 16 && std::has_single_bit(static_cast<uint64_t>(unit_))) {
-      DispatchSize(unit_, [&]<class T>() {
-        CopyBand(source, target, inner, axes_[1], rows,
-                 [](const std::byte* a, std::byte* b) { std::memcpy(b, a, sizeof(T)); });
-      });
-    } else {
-      CopyBand(source, target, inner, axes_[1], rows,
-               [unit = unit_](const std::byte* a, std::byte* b) { CopyBytes(a, b, unit); });
-    }
+    WithMove(unit_, [&](const auto& move) { CopyBand(source, target, inner, axes_[1], rows, move); });
   }
+}
+
+StridedCopy BoxExtractor(const Shape& box, const Shape& whole, std::span<const int64_t> corner, int64_t element_size) {
+  return BoxCopier(box, whole, corner, element_size, /*inserts=*/false);
+}
+
+StridedCopy BoxInserter(const Shape& box, const Shape& whole, std::span<const int64_t> corner, int64_t element_size) {
+  return BoxCopier(box, whole, corner, element_size, /*inserts=*/true);
+}
+
+void CopyRows(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t rows,
+              int64_t width) {
+  WithMove(width, [=](const auto& move) {
+    for (int64_t row = 0; row < rows; ++row) move(from + row * from_stride, to + row * to_stride);
+  });
+}
+
+void GatherRows(const std::byte* from, std::span<const int64_t> rows, int64_t width, std::byte* to) {
+  ParallelFor(std::ssize(rows), 3 + static_cast<double>(width) / 8, [&](int64_t begin, int64_t end) {
+    WithMove(width, [=](const auto& move) {
+      for (int64_t i = begin; i < end; ++i) {
+        if (rows[i] >= 0) move(from + rows[i] * width, to + i * width);
+      }
+    });
+  });
 }
 
 std::array<int64_t, kMaxRank> StridesOf(const Shape& shape) {

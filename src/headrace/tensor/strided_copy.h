@@ -40,6 +40,17 @@ class StridedCopy {
   int64_t pieces_ = 0;
 };
 
+// Between a dense box and the place in a larger tensor where it starts at `corner`.
+StridedCopy BoxExtractor(const Shape& box, const Shape& whole, std::span<const int64_t> corner, int64_t element_size);
+StridedCopy BoxInserter(const Shape& box, const Shape& whole, std::span<const int64_t> corner, int64_t element_size);
+
+// Copies rows of `width` bytes on this thread. Strides are in bytes; the source's may be zero or negative.
+void CopyRows(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t rows,
+              int64_t width);
+
+// Row i of `to` becomes row rows[i] of `from`, or stays as it is if that is negative. On as many threads as pay.
+void GatherRows(const std::byte* from, std::span<const int64_t> rows, int64_t width, std::byte* to);
+
 // The row-major strides of a shape, in elements.
 std::array<int64_t, kMaxRank> StridesOf(const Shape& shape);
 

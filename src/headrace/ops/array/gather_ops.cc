@@ -1,6 +1,9 @@
 #include "headrace/base/small_copy.h"
 #include "headrace/graph/rewriter.h"
+#include "headrace/ops/array/fill.h"
+#include "headrace/ops/array/slice_indices.h"
 #include "headrace/ops/op.h"
+#include "headrace/tensor/strided_copy.h"
 
 namespace headrace {
 namespace {
@@ -124,6 +127,33 @@ void LowerGather(Rewriter& rw, const Node& node) {
   rw.Replace("GatherV2", {node.input(0), node.input(1), rw.Scalar(DataType::kInt32, 0)});
 }
 
+void GatherNdShape(ShapeContext& c) {
+  const PartialShape params = c.InputOfMinRank(0, 1);
+  const PartialShape indices = c.InputOfMinRank(1, 1);
+  if (!params.has_rank() || !indices.back().known()) return;
+  if (indices.back().value() > params.rank()) {
+    throw InvalidArgument("each index has ", indices.back(), " coordinates, but params has the shape ", params);
+  }
+  const auto depth = static_cast<int>(indices.back().value());
+  c.SetOutput(0, indices.Sub(0, indices.rank() - 1) + params.From(depth));
+}
+
+Kernel MakeGatherNd(const KernelSetup& setup) {
+  return [bad = BadIndicesOf(setup.attrs())](RunContext& run) {
+    const Tensor& params = run.Input(0);
+    const Tensor& indices = run.Input(1);
+    const auto depth = static_cast<int>(indices.shape().back());
+    const int64_t count = indices.shape().Product(0, indices.rank() - 1);
+    if (count > 0 && params.size() == 0) {
+      throw InvalidArgument("there are ", count, " indices, but params is empty: it has the shape ", params.shape());
+    }
+    const Scratch<int64_t> slices = SliceNumbers(indices, count, params.shape(), depth, bad);
+    if (bad == BadIndices::kIgnore) FillWith(kZeroElement.data(), run.Output(0));
+    GatherRows(params.bytes(), slices, params.shape().ProductFrom(depth) * params.element_size(),
+               run.Output(0).bytes());
+  };
+}
+
 template <bool kWraps>
 constexpr OpDef GatherAlongAxis(std::string_view name, std::string_view summary) {
   return {.name = name,
@@ -145,6 +175,13 @@ constexpr std::array kOps = {
           .traits = Trait::kPure,
           .shape = GatherShape,
           .lower = LowerGather},
+    OpDef{.name = "GatherNd",
+          .summary = "The elements or slices of params at tuples of coordinates.",
+          .signature = "(params: Tparams, indices: Tindices) -> (output: Tparams)",
+          .attrs = "Tparams: type; Tindices: {int16, int32, int64}; bad_indices_policy: string = ''",
+          .traits = Trait::kPure,
+          .shape = GatherNdShape,
+          .kernel = MakeGatherNd},
 };
 
 }  // namespace
