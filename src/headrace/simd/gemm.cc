@@ -26,9 +26,16 @@ bool AllFinite(const float* values, int64_t count) {
 Product RowsOf(Product product, int64_t first, int64_t last) {
   product.a += first * product.a_stride;
   product.c += first * product.c_stride;
-  if (product.epilogue.residual != nullptr) product.epilogue.residual += first * product.epilogue.residual_stride;
+  product.epilogue = product.epilogue.At(first, 0);
   product.rows = last - first;
   return product;
+}
+
+// A short band reads all the weights for little work, so the last one takes in what is left.
+template <class Visit>
+void ForEachBand(Range rows, const Visit& visit) {
+  for (; rows.size() > kBandRows * 3 / 2; rows.first += kBandRows) visit(Range{rows.first, rows.first + kBandRows});
+  visit(rows);
 }
 
 }  // namespace
@@ -48,36 +55,44 @@ PackedMatrix PackedMatrix::OfWeights(const float* b, int64_t depth, int64_t colu
   return packed;
 }
 
-void PackedMatrix::Pack(const float* b, int64_t stride, bool transposed) {
+void PackedMatrix::Pack(const float* b, int64_t stride, bool transposed, const float* scale) {
   const int64_t width = panel_width();
   auto* panels = reinterpret_cast<float*>(panels_.data());
   ParallelFor(CeilDiv(columns_, width), static_cast<double>(depth_ * width), [&](int64_t begin, int64_t end) {
     for (int64_t first = begin * width; first < end * width; first += width) {
-      code_->pack_panel(b + first * (transposed ? stride : 1), stride, transposed, depth_,
-                        std::min(width, columns_ - first), panels + first * depth_);
+      const int64_t count = std::min(width, columns_ - first);
+      float* panel = panels + first * depth_;
+      code_->pack_panel(b + first * (transposed ? stride : 1), stride, transposed, depth_, count, panel);
+      for (int64_t k = 0; scale != nullptr && k < depth_; ++k) {
+        for (int64_t n = 0; n < count; ++n) panel[k * width + n] *= scale[first + n];
+      }
     }
   });
+}
+
+void PackedMatrix::PackRows(const float* b, int64_t stride, Range rows) {
+  const int64_t width = panel_width();
+  auto* panels = reinterpret_cast<float*>(panels_.data());
+  for (int64_t first = 0; first < columns_; first += width) {
+    code_->pack_panel(b + first, stride, false, rows.size(), std::min(width, columns_ - first),
+                      panels + first * depth_ + rows.first * width);
+  }
 }
 
 void PackedMatrix::Multiply(const Product& product, int64_t first, int64_t last) const {
   code_->multiply(product, *this, first, last);
 }
 
-void PackedMatrix::Multiply(const Product& product) const {
-  Multiply(product, [](int64_t /*first*/, int64_t /*last*/) {});
-}
-
-void PackedMatrix::Multiply(const Product& product, FunctionRef<void(int64_t, int64_t)> finish) const {
-  const int64_t rows = product.rows;
+template <class MultiplyBlock>
+void PackedMatrix::ShareOut(int64_t rows, int64_t count, const MultiplyBlock& multiply, FinishRows finish) const {
   if (rows == 0 || columns_ == 0) return;
   const double cycles = static_cast<double>(std::max(rows, kFewestRowsByCost)) *
-                        static_cast<double>(depth_ * columns_) / kMultipliesPerCycle;
+                        static_cast<double>(count * depth_ * columns_) / kMultipliesPerCycle;
   const auto run_rows = [&](int64_t first, int64_t last) {
-    for (; first < last; first += kBandRows) {
-      const int64_t end = std::min(last, first + kBandRows);
-      Multiply(RowsOf(product, first, end), 0, columns_);
-      finish(first, end);
-    }
+    ForEachBand({first, last}, [&](Range band) {
+      multiply(band, Range{0, columns_});
+      finish(band.first, band.last);
+    });
   };
   if (cycles < 2 * kMinCyclesPerTask || CurrentThreads() == 1) {
     run_rows(0, rows);
@@ -88,10 +103,8 @@ void PackedMatrix::Multiply(const Product& product, FunctionRef<void(int64_t, in
   const int64_t panels = CeilDiv(columns_, width);
   if (rows < columns_ && panels >= 2 * int64_t{CurrentThreads()}) {
     ParallelFor(panels, cycles / static_cast<double>(panels), [&](int64_t begin, int64_t end) {
-      for (int64_t first = 0; first < rows; first += kBandRows) {
-        Multiply(RowsOf(product, first, std::min(rows, first + kBandRows)), begin * width,
-                 std::min(columns_, end * width));
-      }
+      ForEachBand({0, rows},
+                  [&](Range band) { multiply(band, Range{begin * width, std::min(columns_, end * width)}); });
     });
     ParallelFor(rows, static_cast<double>(columns_), finish);
     return;
@@ -99,6 +112,22 @@ void PackedMatrix::Multiply(const Product& product, FunctionRef<void(int64_t, in
   const int64_t tiles = CeilDiv(rows, kGemmRows);
   ParallelFor(tiles, cycles / static_cast<double>(tiles),
               [&](int64_t begin, int64_t end) { run_rows(begin * kGemmRows, std::min(rows, end * kGemmRows)); });
+}
+
+void PackedMatrix::Multiply(const Product& product) const {
+  Multiply(product, [](int64_t /*first*/, int64_t /*last*/) {});
+}
+
+void PackedMatrix::Multiply(const Product& product, FinishRows finish) const {
+  const auto multiply = [&](Range rows, Range columns) {
+    Multiply(RowsOf(product, rows.first, rows.last), columns.first, columns.last);
+  };
+  ShareOut(product.rows, 1, multiply, finish);
+}
+
+void PackedMatrix::ForEachBlock(int64_t rows, int64_t count, FunctionRef<void(Range, Range)> multiply,
+                                FinishRows finish) const {
+  ShareOut(rows, count, multiply, finish);
 }
 
 }  // namespace headrace::simd

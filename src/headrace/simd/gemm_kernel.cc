@@ -8,10 +8,7 @@
 #define HWY_TARGET_INCLUDE "headrace/simd/gemm_kernel.cc"
 #include <hwy/foreach_target.h>
 
-#include "headrace/simd/vector-inl.h"
-
-#undef HEADRACE_UNROLL
-#define HEADRACE_UNROLL _Pragma("GCC unroll 16")
+#include "headrace/simd/epilogue-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace headrace::simd::HWY_NAMESPACE {
@@ -29,6 +26,9 @@ constexpr int64_t kMostDepth = 384;
 // One slice in depth of a product, at one place in the result.
 struct Block {
   const float* a;
+  const float* const* pieces;
+  int64_t num_pieces;
+  int64_t a_offset;
   int64_t a_stride;
   const float* b;
   int64_t panel_stride;
@@ -37,7 +37,7 @@ struct Block {
   const float* bias;
   const float* residual;
   const Epilogue* epilogue;
-  int64_t depth;
+  int64_t depth;    // Of each piece.
   int64_t columns;  // From here to the end of the range.
   bool is_first;
   bool is_last;
@@ -96,8 +96,19 @@ HWY_INLINE void Finish(const Block& block, int64_t row, Sums<kRows, kVectors>& s
   }
 }
 
+template <int kRows>
+HWY_INLINE void FindPiece(const Block& block, int64_t row, int64_t piece, std::array<const float*, kRows>& a) {
+  if (block.pieces != nullptr) {
+    HEADRACE_UNROLL
+    for (int r = 0; r < kRows; ++r) a[r] = block.pieces[piece * block.a_stride + row + r] + block.a_offset;
+  } else {
+    HEADRACE_UNROLL
+    for (int r = 0; r < kRows; ++r) a[r] = block.a + (row + r) * block.a_stride + block.a_offset;
+  }
+}
+
 template <int kRows, int kVectors>
-HWY_INLINE void AddTerm(const float* a, int64_t a_stride, const float* b, int64_t panel_stride,
+HWY_INLINE void AddTerm(const std::array<const float*, kRows>& a, int64_t k, const float* b, int64_t panel_stride,
                         Sums<kRows, kVectors>& sums) {
   std::array<Floats, kVectors> weights;
   HEADRACE_UNROLL
@@ -105,7 +116,7 @@ HWY_INLINE void AddTerm(const float* a, int64_t a_stride, const float* b, int64_
     weights[v] = hn::Load(kF, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
   HEADRACE_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    const Floats factor = Splat(a[r * a_stride]);
+    const Floats factor = Splat(a[r][k]);
     HEADRACE_UNROLL
     for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, weights[v], sums[r][v]);
   }
@@ -117,19 +128,22 @@ HWY_NOINLINE void Tiles(const Block& block, int64_t first, int64_t last) {
   for (int64_t row = first; row < last; row += kRows) {
     Sums<kRows, kVectors> sums;
     Start<kRows, kVectors>(block, row, sums);
-    const float* a = block.a + row * block.a_stride;
     const float* b = block.b;
-    const int64_t a_stride = block.a_stride;
     const int64_t panel_stride = block.panel_stride;
+    const int64_t depth = block.depth;
+    std::array<const float*, kRows> a;
     if (kRows == 1 && block.nonzero != nullptr) {
-      for (const int32_t k : std::span(block.nonzero, block.depth)) {
-        AddTerm<kRows, kVectors>(a + k, 0, b + int64_t{k} * kPanelWidth, panel_stride, sums);
+      a[0] = block.a + block.a_offset;
+      for (const int32_t k : std::span(block.nonzero, depth)) {
+        AddTerm<kRows, kVectors>(a, k, b + int64_t{k} * kPanelWidth, panel_stride, sums);
       }
     } else {
+      int64_t piece = 0;
+      do {
+        FindPiece<kRows>(block, row, piece, a);
 #pragma GCC unroll 2
-      for (const float* end = a + block.depth; a != end; ++a, b += kPanelWidth) {
-        AddTerm<kRows, kVectors>(a, a_stride, b, panel_stride, sums);
-      }
+        for (int64_t k = 0; k < depth; ++k, b += kPanelWidth) AddTerm<kRows, kVectors>(a, k, b, panel_stride, sums);
+      } while (++piece < block.num_pieces);
     }
     Finish<kRows, kVectors>(block, row, sums);
   }
@@ -156,50 +170,71 @@ int64_t FindNonZero(const float* row, int64_t depth, int32_t* nonzero) {
   return count;
 }
 
-void Multiply(const Product& product, const PackedMatrix& b, int64_t first, int64_t last) {
+// The block's terms, for all rows and the columns [first, last). `panels` points at those terms in the first panel.
+HWY_INLINE void MultiplySlice(const Product& product, Block& block, const float* panels, int64_t first, int64_t last) {
   const int64_t rows = product.rows;
-  const int64_t depth = b.depth();
-  const int64_t slices = depth <= kMostDepth ? 1 : (depth + kMostDepth - 1) / kMostDepth;
-  const int64_t slice = slices == 1 ? depth : (depth + slices - 1) / slices;
   const Epilogue& epilogue = product.epilogue;
-  std::array<int32_t, kMostDepth> nonzero;
-  for (int64_t index = 0, k = 0; index < slices; ++index, k += slice) {
-    Block block{.a = product.a + k,
-                .a_stride = product.a_stride,
-                .b = nullptr,
-                .panel_stride = depth * kPanelWidth,
-                .c = nullptr,
-                .c_stride = product.c_stride,
-                .bias = nullptr,
-                .residual = nullptr,
-                .epilogue = &epilogue,
-                .depth = std::min(slice, depth - k),
-                .columns = 0,
-                .is_first = index == 0,
-                .is_last = index + 1 == slices,
-                .nonzero = nullptr};
-    // One row is bound by loading the weights, and after a ReLU about half of them meet a zero.
-    if (rows == 1 && b.all_finite()) {
-      block.depth = FindNonZero(block.a, block.depth, nonzero.data());
-      block.nonzero = nonzero.data();
+  const int64_t step = rows == 1 ? kRowVectors * kLanes : kPanelWidth;
+  for (int64_t column = first; column < last; column += step) {
+    block.b = panels + column / kPanelWidth * block.panel_stride;
+    block.c = product.c + column;
+    block.bias = epilogue.bias != nullptr ? epilogue.bias + column : nullptr;
+    block.residual = epilogue.residual != nullptr ? epilogue.residual + column : nullptr;
+    block.columns = last - column;
+    const int64_t vectors = (block.columns + kLanes - 1) / kLanes;
+    if (rows == 1) {
+      TilesOf<1, kRowVectors>(1, vectors, block, 0, 1);
+      continue;
     }
-    const int64_t step = rows == 1 ? kRowVectors * kLanes : kPanelWidth;
-    for (int64_t column = first; column < last; column += step) {
-      block.b = b.data() + column * depth + k * kPanelWidth;
-      block.c = product.c + column;
-      block.bias = epilogue.bias != nullptr ? epilogue.bias + column : nullptr;
-      block.residual = epilogue.residual != nullptr ? epilogue.residual + column : nullptr;
-      block.columns = last - column;
-      const int64_t vectors = (block.columns + kLanes - 1) / kLanes;
-      if (rows == 1) {
-        TilesOf<1, kRowVectors>(1, vectors, block, 0, 1);
-        continue;
-      }
-      const int64_t whole = rows - rows % kGemmRows;
-      if (whole > 0) TilesOf<kGemmRows, kPanelVectors>(kGemmRows, vectors, block, 0, whole);
-      if (whole < rows) TilesOf<kGemmRows - 1, kPanelVectors>(rows - whole, vectors, block, whole, rows);
-    }
+    const int64_t whole = rows - rows % kGemmRows;
+    if (whole > 0) TilesOf<kGemmRows, kPanelVectors>(kGemmRows, vectors, block, 0, whole);
+    if (whole < rows) TilesOf<kGemmRows - 1, kPanelVectors>(rows - whole, vectors, block, whole, rows);
   }
+}
+
+// The length of the equal parts, none above `most`, that `count` falls into.
+HWY_INLINE int64_t EqualPart(int64_t count, int64_t most) {
+  return count <= most ? count : CeilDiv(count, CeilDiv(count, most));
+}
+
+void Multiply(const Product& product, const PackedMatrix& b, int64_t first, int64_t last) {
+  const bool in_pieces = product.pieces != nullptr;
+  const int64_t depth = in_pieces ? product.piece_depth : b.depth();
+  const int64_t pieces = in_pieces ? b.depth() / depth : 1;
+  // A slice is a part of one piece, or several whole ones.
+  const int64_t slice = EqualPart(depth, kMostDepth);
+  const int64_t together = in_pieces && slice == depth ? EqualPart(pieces, kMostDepth / depth) : 1;
+  std::array<int32_t, kMostDepth> nonzero;
+  for (int64_t piece = 0; piece < pieces; piece += together) {
+    int64_t k = 0;
+    do {
+      Block block{.a = product.a,
+                  .pieces = in_pieces ? product.pieces + piece * product.a_stride : nullptr,
+                  .num_pieces = std::min(together, pieces - piece),
+                  .a_offset = product.a_offset + k,
+                  .a_stride = product.a_stride,
+                  .b = nullptr,
+                  .panel_stride = b.depth() * kPanelWidth,
+                  .c = nullptr,
+                  .c_stride = product.c_stride,
+                  .bias = nullptr,
+                  .residual = nullptr,
+                  .epilogue = &product.epilogue,
+                  .depth = std::min(slice, depth - k),
+                  .columns = 0,
+                  .is_first = piece == 0 && k == 0,
+                  .is_last = piece + together >= pieces && k + slice >= depth,
+                  .nonzero = nullptr};
+      // One row is bound by loading the weights, and after a ReLU about half of them meet a zero.
+      if (product.rows == 1 && b.all_finite() && !in_pieces) {
+        block.depth = FindNonZero(product.a + block.a_offset, block.depth, nonzero.data());
+        block.nonzero = nonzero.data();
+      }
+      MultiplySlice(product, block, b.data() + (piece * depth + k) * kPanelWidth, first, last);
+      k += slice;
+    } while (k < depth);
+  }
+  if (product.epilogue.swish) SwishRows(product.c + first, product.c_stride, product.rows, last - first);
 }
 
 void PackPanel(const float* b, int64_t stride, bool transposed, int64_t depth, int64_t columns, float* panel) {

@@ -3,7 +3,7 @@
 namespace headrace {
 
 TailRun::TailRun(const FusedTail& tail, const RunContext& run, std::optional<BoundChain>& bound)
-    : epilogue_{.lowest = tail.lowest, .highest = tail.highest}, output_(&run.Output(0)) {
+    : epilogue_{.lowest = tail.lowest, .highest = tail.highest, .swish = tail.swish}, output_(&run.Output(0)) {
   std::span<const Tensor* const> inputs = run.inputs().last(tail.num_inputs());
   if (tail.bias.valid()) epilogue_.bias = tail.bias.values<float>().data();
   if (tail.has_residual) {

@@ -11,8 +11,9 @@
 namespace headrace {
 
 // The elementwise work that an op with Trait::kTakesTail does on its float32 result: in order, each step optional, a
-// bias along the last axis, a residual, a clamp, and a chain. It is the node's detail, and a node without one has none.
-// The residual and the chain's other inputs are the node's last inputs, which its signature takes as `tail: Ttail`.
+// bias along the last axis, a residual, a clamp, a swish, and a chain. It is the node's detail, and a node without one
+// has none. The residual and the chain's other inputs are the node's last inputs, which its signature takes as `tail:
+// Ttail`.
 struct FusedTail {
   // The tail of a node or of a kernel's setup, from its detail.
   static FusedTail From(const void* detail) {
@@ -27,6 +28,7 @@ struct FusedTail {
   bool has_residual = false;  // It has the result's shape.
   float lowest = -kInfinity;
   float highest = kInfinity;
+  bool swish = false;
   std::optional<Chain> chain;  // Its input 0 is the result, and the others broadcast to that.
 };
 
