@@ -1,9 +1,12 @@
 #include "headrace/compile/import.h"
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "headrace/compile/carried_function.h"
+#include "headrace/compile/input_name.h"
+#include "headrace/compile/loop_frames.h"
 #include "headrace/compile/node_builder.h"
 #include "headrace/graph/watcher.h"
 #include "headrace/ops/registry.h"
@@ -30,17 +33,12 @@ struct Scope {
   Attrs attrs = {};
   std::unordered_map<std::string_view, std::vector<Value*>> args = {};
   std::unordered_map<std::string_view, Imported> nodes = {};
+  RaisedLoops loops = {};
   Node* gate = nullptr;  // If the call may be dead: what every node of the body waits for.
   int depth = 0;
 };
 
-bool IsControl(std::string_view input) { return input.starts_with('^'); }
-
 bool IsInlinedCall(const NodeDef& node) { return node.op == "PartitionedCall" || node.op == "StatefulPartitionedCall"; }
-
-std::string_view NodeNameOf(std::string_view input) {
-  return IsControl(input) ? input.substr(1) : input.substr(0, input.find(':'));
-}
 
 class Importer {
  public:
@@ -49,6 +47,7 @@ class Importer {
   Graph ImportRequest(const Request& request) && {
     for (const std::string& feed : request.feeds) AddFeed(feed);
     Scope top;
+    if (HasLoopFrames(source_.def().nodes)) RaiseLoopsOf(top, NeededNodes(top, request));
     for (const std::string& target : request.targets) {
       const std::string_view name = TensorName::Parse(target).node;
       if (source_.FindNode(name) == nullptr) throw NotFound("the graph has no node named ", Quote(name), " to run");
@@ -73,7 +72,9 @@ class Importer {
       Value* feed = graph_.feeds.emplace_back(graph_.NewValue(type.carried()));
       if (type.is_ref) feed->referent = type.dtype;
     }
-    Scope scope{.prefix = StrCat(caller, "/"), .function = function, .attrs = attrs};
+    const CarriedFunction* carried = CarriedFunction::In(name);
+    Scope scope{
+        .prefix = carried != nullptr ? carried->prefix : StrCat(caller, "/"), .function = function, .attrs = attrs};
     return Finish(ImportBody(scope, graph_.feeds));
   }
 
@@ -102,10 +103,32 @@ class Importer {
     return found == feeds_.end() ? nullptr : found->second;
   }
 
+  // A loop has only the variables and effects that the request needs, so the graph is pruned before it is raised.
+  std::vector<const NodeDef*> NeededNodes(const Scope& top, const Request& request) const {
+    std::vector<const NodeDef*> needed;
+    std::unordered_set<const NodeDef*> seen;
+    const auto need = [&](std::string_view input) {
+      const NodeDef* node = IsGiven(top, input) ? nullptr : source_.FindNode(NodeNameOf(input));
+      if (node != nullptr && seen.insert(node).second) needed.push_back(node);
+    };
+    for (const std::string& target : request.targets) need(StrCat("^", NodeNameOf(target)));
+    std::ranges::for_each(request.fetches, need);
+    for (size_t next = 0; next < needed.size();) std::ranges::for_each(needed[next++]->inputs, need);
+    return needed;
+  }
+
+  static void RaiseLoopsOf(Scope& scope, std::span<const NodeDef* const> nodes) {
+    scope.loops = RaiseLoops(nodes, scope.prefix, scope.attrs);
+    for (const NodeDef& node : scope.loops.nodes) scope.nodes.emplace(node.name, Imported{&node});
+  }
+
   // Null for a function's argument.
   Imported* Find(Scope& scope, std::string_view name) const {
     if (const auto found = scope.nodes.find(name); found != scope.nodes.end()) return &found->second;
     if (scope.args.contains(name)) return nullptr;
+    if (scope.loops.removed.contains(name)) {
+      throw InvalidArgument(Quote(StrCat(scope.prefix, name)), " is inside a loop, so only that loop can use it");
+    }
     const NodeDef* def = scope.function == nullptr ? source_.FindNode(name) : nullptr;
     if (def == nullptr)
       throw InvalidArgument("an input names ", Quote(StrCat(scope.prefix, name)), ", which is no node");
@@ -116,6 +139,11 @@ class Importer {
   bool IsFedPlaceholder(const Scope& scope, std::string_view name) const {
     const NodeDef* node = FedValue(scope, name) != nullptr ? source_.FindNode(name) : nullptr;
     return node != nullptr && node->op.starts_with("Placeholder");
+  }
+
+  // Whether the caller's feeds spare an input's node from running.
+  bool IsGiven(const Scope& scope, std::string_view input) const {
+    return IsControl(input) ? IsFedPlaceholder(scope, NodeNameOf(input)) : FedValue(scope, input) != nullptr;
   }
 
   Node* ControlSource(Scope& scope, std::string_view name) {
@@ -143,7 +171,7 @@ class Importer {
       const std::vector<std::string>& inputs = current->def->inputs;
       const size_t controls = std::ranges::find_if_not(inputs.rbegin(), inputs.rend(), IsControl) - inputs.rbegin();
       const std::string& input = inputs[(next + inputs.size() - controls) % inputs.size()];
-      if (IsControl(input) ? IsFedPlaceholder(scope, NodeNameOf(input)) : FedValue(scope, input) != nullptr) continue;
+      if (IsGiven(scope, input)) continue;
       Imported* source = Find(scope, NodeNameOf(input));
       if (source == nullptr || source->state == Imported::State::kDone) continue;
       if (source->state == Imported::State::kOpen) {
@@ -193,7 +221,7 @@ class Importer {
         std::ranges::copy(Lookup(scope, input), std::back_inserter(spec.inputs));
       } else if (Node* source = ControlSource(scope, NodeNameOf(input))) {
         source->pinned = true;
-        spec.controls.push_back(source);
+        if (def.op != "ControlTrigger") spec.controls.push_back(source);
       }
     }
     if (scope.gate != nullptr) spec.controls.push_back(scope.gate);
@@ -259,9 +287,14 @@ class Importer {
       scope.args[arg.name] = {args.begin(), args.begin() + length};
       args = args.subspan(length);
     }
-    for (const NodeDef& node : function.nodes) scope.nodes.emplace(node.name, Imported{&node});
-    for (const NodeDef& node : function.nodes) Visit(scope, node.name);
+    std::vector<const NodeDef*> nodes;
+    for (const NodeDef& node : function.nodes) nodes.push_back(&node);
+    if (HasLoopFrames(function.nodes)) RaiseLoopsOf(scope, nodes);
+    std::erase_if(nodes, [&](const NodeDef* node) { return scope.loops.removed.contains(node->name); });
+    for (const NodeDef* node : nodes) scope.nodes.emplace(node->name, Imported{node});
+    for (const NodeDef* node : nodes) Visit(scope, node->name);
     for (const auto& [name, node] : function.control_results) {
+      if (scope.loops.removed.contains(node)) continue;
       if (Node* source = ControlSource(scope, node)) source->pinned = true;
     }
     std::vector<Value*> results;
@@ -317,7 +350,8 @@ Graph ImportFunction(const Environment& environment, std::string_view caller, co
 }
 
 std::pair<const FunctionDef*, Attrs> ResolveFunction(const IndexedGraph& graph, const FunctionName& function) {
-  const FunctionDef* def = graph.FindFunction(function.name);
+  const CarriedFunction* carried = CarriedFunction::In(function);
+  const FunctionDef* def = carried != nullptr ? &carried->def : graph.FindFunction(function.name);
   if (def == nullptr) throw NotFound("the graph has no function named ", Quote(function.name));
   Attrs attrs = function.attrs;
   for (const AttrDef& attr : def->signature.attrs) {

@@ -16,6 +16,8 @@ bool IsTrue(const Tensor& condition) {
   return Dispatch(kBools + kReals, condition.dtype(), [&]<class T>() { return condition.scalar<T>() != T{0}; });
 }
 
+void RunToBool(RunContext& run) { run.Output<bool>(0)[0] = IsTrue(run.Input(0)); }
+
 // A function whose arguments are the node's inputs from `first` on.
 FunctionPtr Prepare(const KernelSetup& setup, const FunctionName& function, int first) {
   std::vector<const Tensor*> constants;
@@ -81,6 +83,46 @@ Kernel MakeWhile(const KernelSetup& setup) {
   };
 }
 
+void ForShape(ShapeContext& c) {
+  for (int i = 0; i < 3; ++i) c.InputOfRank(i, 0);
+}
+
+Kernel MakeFor(const KernelSetup& setup) {
+  return [body = setup.PrepareFunction(setup.attrs().Function("body"), {})](RunContext& run) {
+    const int64_t start = run.Input(0).scalar<int32_t>();
+    const int64_t limit = run.Input(1).scalar<int32_t>();
+    const int64_t delta = run.Input(2).scalar<int32_t>();
+    if (start != limit && (limit - start) * delta <= 0) {
+      throw InvalidArgument("steps of ", delta, " do not lead from ", start, " to ", limit);
+    }
+    std::vector<Tensor> state = TakeInputs(run, 3);
+    std::vector<Tensor> args(1 + state.size());
+    for (int64_t i = start; delta > 0 ? i < limit : i > limit; i += delta) {
+      args[0] = Tensor::Scalar(static_cast<int32_t>(i));
+      std::ranges::move(state, args.begin() + 1);
+      body->Call(run.state(), args, state);
+    }
+    SetOutputs(run, state);
+  };
+}
+
+// It stands for a value that only the other branch of a conditional has, so nothing reads its elements.
+Kernel MakeFakeParam(const KernelSetup& setup) {
+  PartialShape shape = setup.attrs().ShapeOf("shape");
+  if (!shape.has_rank()) shape = PartialShape::Scalar();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (!shape[axis].known()) shape.Set(axis, 0);
+  }
+  return [shape = shape.ToShape()](RunContext& run) { run.SetOutput(0, Tensor::Zeros(run.output_type(0), shape)); };
+}
+
+// A name that is not in the list has the index of its end, where the default branch of a Case is.
+Kernel MakeDeviceIndex(const KernelSetup& setup) {
+  const std::vector<std::string>& names = setup.attrs().Strings("device_names");
+  const auto index = static_cast<int32_t>(std::ranges::find(names, "CPU") - names.begin());
+  return [index](RunContext& run) { run.Output<int32_t>(0)[0] = index; };
+}
+
 constexpr OpDef Caller(std::string_view name, Trait purity) {
   return {.name = name,
           .summary = "Calls a function.",
@@ -126,10 +168,41 @@ constexpr OpDef While(std::string_view name, Trait purity) {
 }
 
 constexpr std::array kOps = {
-    Caller("PartitionedCall", Trait::kPure), Caller("StatefulPartitionedCall", Trait::kNone),
-    If("StatelessIf", Trait::kPure),         If("If", Trait::kNone),
-    Case("StatelessCase", Trait::kPure),     Case("Case", Trait::kNone),
-    While("StatelessWhile", Trait::kPure),   While("While", Trait::kNone),
+    Caller("PartitionedCall", Trait::kPure),
+    Caller("StatefulPartitionedCall", Trait::kNone),
+    If("StatelessIf", Trait::kPure),
+    If("If", Trait::kNone),
+    Case("StatelessCase", Trait::kPure),
+    Case("Case", Trait::kNone),
+    While("StatelessWhile", Trait::kPure),
+    While("While", Trait::kNone),
+    OpDef{.name = "For",
+          .summary = "Applies a body to its inputs once for each number of a range.",
+          .signature = "(start: int32, limit: int32, delta: int32, input: T) -> (output: T)",
+          .attrs = "T: list(type) >= 0; body: func",
+          .traits = Trait::kPassesTensors,
+          .shape = ForShape,
+          .kernel = MakeFor},
+    OpDef{.name = "ToBool",
+          .summary = "Whether If would take a tensor as true.",
+          .signature = "(input: T) -> (output: bool)",
+          .attrs = "T: type",
+          .traits = Trait::kPure,
+          .shape = ScalarShape,
+          .kernel = Plain<RunToBool>},
+    OpDef{.name = "FakeParam",
+          .summary = "A stand-in for a tensor that is never read.",
+          .signature = "() -> (output: dtype)",
+          .attrs = "dtype: type; shape: shape",
+          .traits = Trait::kPure | Trait::kPassesTensors,
+          .kernel = MakeFakeParam},
+    OpDef{.name = "DeviceIndex",
+          .summary = "The position of the CPU in a list of device types.",
+          .signature = "() -> (index: int32)",
+          .attrs = "device_names: list(string)",
+          .traits = Trait::kPure,
+          .shape = ScalarShape,
+          .kernel = MakeDeviceIndex},
 };
 
 }  // namespace
