@@ -1,5 +1,8 @@
 #include "headrace/simd/arithmetic.h"
 
+#include <functional>
+
+#include "headrace/simd/scalar_arithmetic.h"
 #include "headrace/simd/targets.h"
 #include "headrace/tensor/type_dispatch.h"
 
@@ -13,22 +16,12 @@ HWY_BEFORE_NAMESPACE();
 namespace headrace::simd::HWY_NAMESPACE {
 namespace {
 
-// Integers are added and multiplied as unsigned, where wrapping is defined, and at least as wide as int.
-template <class T>
-using Wrapping = std::conditional_t<std::is_integral_v<T> && sizeof(T) < 4, uint32_t, T>;
+using scalar::Add;
+using scalar::Maximum;
+using scalar::Minimum;
+using scalar::Multiply;
+using scalar::Subtract;
 
-template <class T>
-T Add(T a, T b) {
-  return static_cast<T>(a + b);
-}
-template <class T>
-T Subtract(T a, T b) {
-  return static_cast<T>(a - b);
-}
-template <class T>
-T Multiply(T a, T b) {
-  return static_cast<T>(static_cast<Wrapping<T>>(a) * b);
-}
 template <class T>
 T Divide(T a, T b) {
   return a / b;
@@ -36,16 +29,6 @@ T Divide(T a, T b) {
 template <class T>
 T SquaredDifference(T a, T b) {
   return Multiply(Subtract(a, b), Subtract(a, b));
-}
-template <class T>
-T Maximum(T a, T b) {
-  const T larger = a > b ? a : b;
-  return std::isnan(a) ? a : larger;
-}
-template <class T>
-T Minimum(T a, T b) {
-  const T smaller = a < b ? a : b;
-  return std::isnan(a) ? a : smaller;
 }
 
 template <class T>
@@ -71,6 +54,18 @@ void Swapped(const void* const* inputs, void* out, int64_t count, float paramete
   kLoop(swapped.data(), out, count, parameter);
 }
 
+template <auto kLoop>
+void WithItself(const void* const* inputs, void* out, int64_t count, float parameter) {
+  const std::array<const void*, 2> twice = {inputs[0], inputs[0]};
+  kLoop(twice.data(), out, count, parameter);
+}
+
+// A loop over elements that are each `kParts` of the loop's own.
+template <auto kLoop, int kParts>
+void InParts(const void* const* inputs, void* out, int64_t count, float parameter) {
+  kLoop(inputs, out, count * kParts, parameter);
+}
+
 // The type whose loop serves T where the sign makes no difference.
 template <class T>
 using Signless = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
@@ -85,6 +80,8 @@ Tile ArithmeticOf(Arithmetic op) {
       return {BinaryLoop<U, U, Subtract<U>>};
     case Arithmetic::kMultiply:
       return {BinaryLoop<U, U, Multiply<U>>};
+    case Arithmetic::kSquare:
+      return {WithItself<BinaryLoop<U, U, Multiply<U>>>};
     case Arithmetic::kSquaredDifference:
       return {BinaryLoop<U, U, SquaredDifference<U>>};
     case Arithmetic::kMaximum:
@@ -96,6 +93,51 @@ Tile ArithmeticOf(Arithmetic op) {
   }
   return {};
 }
+
+// The standard's product would make a call for each element, to turn some NaNs back into infinities.
+template <class T>
+T ComplexProduct(T a, T b) {
+  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+}
+template <class T>
+T SquaredDistance(T a, T b) {
+  return ComplexProduct(a - b, std::conj(a - b));
+}
+
+template <class T>
+Tile ComplexArithmeticOf(Arithmetic op) {
+  using Part = typename T::value_type;
+  switch (op) {
+    case Arithmetic::kAdd:
+      return {InParts<BinaryLoop<Part, Part, Add<Part>>, 2>, 0, 0.5F};
+    case Arithmetic::kSubtract:
+      return {InParts<BinaryLoop<Part, Part, Subtract<Part>>, 2>, 0, 0.5F};
+    case Arithmetic::kMultiply:
+      return {BinaryLoop<T, T, ComplexProduct<T>>, 0, 1};
+    case Arithmetic::kSquare:
+      return {WithItself<BinaryLoop<T, T, ComplexProduct<T>>>, 0, 1};
+    case Arithmetic::kSquaredDifference:
+      return {BinaryLoop<T, T, SquaredDistance<T>>, 0, 1};
+    case Arithmetic::kDivide:
+      return {BinaryLoop<T, T, Divide<T>>, 0, 20};
+    default:
+      return {};
+  }
+}
+
+template <class Function>
+uint8_t OnBytes(uint8_t a, uint8_t b) {
+  return Function()(a, b);
+}
+
+template <int kSize>
+Tile BitwiseOf(Bitwise op) {
+  if (op == Bitwise::kAnd) return {InParts<BinaryLoop<uint8_t, uint8_t, OnBytes<std::bit_and<>>>, kSize>};
+  if (op == Bitwise::kOr) return {InParts<BinaryLoop<uint8_t, uint8_t, OnBytes<std::bit_or<>>>, kSize>};
+  return {InParts<BinaryLoop<uint8_t, uint8_t, OnBytes<std::bit_xor<>>>, kSize>};
+}
+
+DataType StoredAs(DataType type) { return type == DataType::kBool ? DataType::kUInt8 : StorageType(type); }
 
 template <class T>
 Tile ComparisonOf(Comparison op) {
@@ -133,12 +175,18 @@ void SelectLoop(const void* const* inputs, void* out, int64_t count, float /*par
 }  // namespace
 
 Tile FindArithmetic(Arithmetic op, DataType type) {
+  if (IsComplex(type)) return Dispatch(kComplexes, type, [&]<class T>() { return ComplexArithmeticOf<T>(op); });
+  type = StoredAs(type);
   return kReals.Contains(type) ? Dispatch(kReals, type, [&]<class T>() { return ArithmeticOf<T>(op); }) : Tile();
 }
 
 Tile FindComparison(Comparison op, DataType type) {
-  if (type == DataType::kBool) type = DataType::kUInt8;
+  type = StoredAs(type);
   return kReals.Contains(type) ? Dispatch(kReals, type, [&]<class T>() { return ComparisonOf<T>(op); }) : Tile();
+}
+
+Tile FindBitwise(Bitwise op, int64_t element_size) {
+  return DispatchSize(element_size, [&]<class T>() { return BitwiseOf<sizeof(T)>(op); });
 }
 
 Tile FindSelect(int64_t element_size) {
@@ -158,6 +206,7 @@ namespace headrace::simd {
 
 Tile ArithmeticTile(Arithmetic op, DataType type) { return HEADRACE_FOR_CURRENT_ISA(FindArithmetic)(op, type); }
 Tile ComparisonTile(Comparison op, DataType type) { return HEADRACE_FOR_CURRENT_ISA(FindComparison)(op, type); }
+Tile BitwiseTile(Bitwise op, int64_t element_size) { return HEADRACE_FOR_CURRENT_ISA(FindBitwise)(op, element_size); }
 Tile SelectTile(int64_t element_size) { return HEADRACE_FOR_CURRENT_ISA(FindSelect)(element_size); }
 
 }  // namespace headrace::simd

@@ -29,7 +29,7 @@ void UnaryLoop(const void* const* inputs, void* out, int64_t count, float /*para
 }
 
 template <class In, class Out, Out (*kFunction)(In, In)>
-void BinaryLoop(const void* const* inputs, void* out, int64_t count, float /*parameter*/) {
+HWY_NOINLINE void BinaryLoop(const void* const* inputs, void* out, int64_t count, float /*parameter*/) {
   const auto* x = static_cast<const In*>(inputs[0]);
   const auto* y = static_cast<const In*>(inputs[1]);
   auto* z = static_cast<Out*>(out);

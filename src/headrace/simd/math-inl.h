@@ -83,6 +83,85 @@ HWY_INLINE Floats Tanh(Floats x) {
   return hn::CopySign(hn::Div(t, hn::Add(t, Splat(2))), x);
 }
 
+HWY_INLINE Floats Expm1(Floats x) {
+  const ReducedExp reduced = ReduceExp(AtMost(AtLeast(x, Splat(-20)), Splat(89)));
+  // Half of the result is in range even where 2^n is not.
+  const Floats scale = PowerOfTwo(hn::Sub(reduced.n, hn::Set(kI, 1)));
+  const Floats half = hn::MulAdd(reduced.expm1_r, scale, hn::Sub(scale, Splat(0.5F)));
+  return hn::Add(half, half);
+}
+
+HWY_INLINE Floats Log1p(Floats x) {
+  // The quotient undoes the rounding of 1 + x.
+  const Floats sum = hn::Add(x, Splat(1));
+  const Floats result = hn::Mul(Log(sum), hn::Div(x, hn::Sub(sum, Splat(1))));
+  return hn::IfThenElse(hn::Or(hn::Eq(sum, Splat(1)), hn::Eq(sum, Splat(kInfinity))), x, result);
+}
+
+HWY_INLINE Floats Softplus(Floats x) {
+  // max(x, 0) + ln(1 + t) for t = e^-|x|, and ln(1 + t) = 2 atanh(s) for s = t / (t + 2), which is at most 1/3.
+  const Floats t = Exp(hn::Neg(hn::Abs(x)));
+  const Floats s = hn::Div(t, hn::Add(t, Splat(2)));
+  const Floats series = Polynomial(hn::Mul(s, s), 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13);
+  return hn::MulAdd(s, series, AtLeast(x, Splat(0)));
+}
+
+HWY_INLINE Floats Erf(Floats x) {
+  // A rational approximation, up to where the result rounds to 1.
+  const Floats size = AtMost(hn::Abs(x), Splat(4));
+  const Floats square = hn::Mul(size, size);
+  const Floats above = Polynomial(square, 1.12837914F, 0.185208322F, 5.09556951e-2F, 3.40829101e-3F, 2.29050659e-4F);
+  const Floats below = Polynomial(square, 1.0F, 0.497469251F, 0.110985052F, 1.40704702e-2F, 1.01796253e-3F,
+                                  2.35479665e-5F, -1.17916030e-7F);
+  const Floats quotient = hn::Div(hn::Mul(size, above), below);
+  return hn::CopySign(hn::IfThenElse(hn::Gt(size, Splat(3.8325F)), Splat(1), AtMost(quotient, Splat(1))), x);
+}
+
+HWY_INLINE Floats Erfc(Floats x) {
+  // erfc |x| = t e^(p(t) - x^2) for t = 2 / (2 + |x|), which keeps its relative precision far into the tail.
+  const Floats t = hn::Div(Splat(2), hn::Add(Splat(2), hn::Abs(x)));
+  const Floats fit = Polynomial(t, -1.26551223F, 1.00002368F, 0.37409196F, 0.09678418F, -0.18628806F, 0.27886807F,
+                                -1.13520398F, 1.48851587F, -0.82215223F, 0.17087277F);
+  const Floats tail = hn::Mul(t, Exp(hn::NegMulAdd(x, x, fit)));
+  return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Sub(Splat(2), tail), tail);
+}
+
+// sin(x + quarters * pi / 2), for |x| up to kLargestAngle.
+inline constexpr float kLargestAngle = 8192;
+HWY_INLINE Floats TurnedSine(Floats x, int quarters) {
+  // x = n pi / 2 + r with |r| <= pi / 4. The first two parts of pi / 2 have exact products with n.
+  const Floats magic = Splat(12582912.0F);
+  const Floats shifted = hn::MulAdd(x, Splat(0.636619772F), magic);
+  const Floats n = hn::Sub(shifted, magic);
+  const Floats rough = hn::NegMulAdd(n, Splat(4.837512969970703125e-4F), hn::NegMulAdd(n, Splat(1.5703125F), x));
+  const Floats r = hn::NegMulAdd(n, Splat(7.54978995489188216e-8F), rough);
+  const Floats square = hn::Mul(r, r);
+  const Floats sine = hn::Mul(r, Polynomial(square, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880));
+  const Floats cosine = Polynomial(square, 1.0F, -1.0F / 2, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
+  const auto quadrant = hn::Add(hn::BitCast(kI, shifted), hn::Set(kI, quarters));
+  const Floats size = hn::IfThenElse(hn::RebindMask(kF, hn::TestBit(quadrant, hn::Set(kI, 1))), cosine, sine);
+  return hn::IfThenElse(hn::RebindMask(kF, hn::TestBit(quadrant, hn::Set(kI, 2))), hn::Neg(size), size);
+}
+
+// The angle of the point (x, y), with the standard library's choices at zeros and infinities.
+HWY_INLINE Floats Atan2(Floats y, Floats x) {
+  constexpr float kPi = 3.14159265F;
+  const auto steep = hn::Gt(hn::Abs(y), hn::Abs(x));
+  const Floats small = hn::Abs(hn::IfThenElse(steep, x, y));
+  const Floats large = hn::Abs(hn::IfThenElse(steep, y, x));
+  const Floats diagonal = hn::IfThenZeroElse(hn::Eq(large, Splat(0)), Splat(1));
+  const Floats slope = hn::IfThenElse(hn::Eq(small, large), diagonal, hn::Div(small, large));
+  // Above tan(pi / 8), the angle is measured from the diagonal.
+  const auto upper = hn::Gt(slope, Splat(0.41421356F));
+  const Floats t = hn::IfThenElse(upper, hn::Div(hn::Sub(slope, Splat(1)), hn::Add(slope, Splat(1))), slope);
+  const Floats series = Polynomial(hn::Mul(t, t), 1.0F, -0.333329492F, 0.199777106F, -0.138776856F, 8.05374450e-2F);
+  Floats angle = hn::MulAdd(t, series, hn::IfThenElseZero(upper, Splat(kPi / 4)));
+  angle = hn::IfThenElse(steep, hn::Sub(Splat(kPi / 2), angle), angle);
+  angle =
+      hn::IfThenElse(hn::RebindMask(kF, hn::Lt(hn::BitCast(kI, x), hn::Zero(kI))), hn::Sub(Splat(kPi), angle), angle);
+  return hn::CopySign(angle, y);
+}
+
 }  // namespace headrace::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
