@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <filesystem>
 #include <forward_list>
 
 #include "absl/container/inlined_vector.h"
@@ -10,6 +9,7 @@
 #include "headrace/c_api/tensor.h"
 #include "headrace/formats/session_config.h"
 #include "headrace/model/model.h"
+#include "headrace/runtime/runtime.h"
 
 namespace headrace::c_api {
 namespace {

@@ -86,7 +86,7 @@ std::shared_ptr<const Program> Compile(const Environment& environment, Graph gra
     program->epoch = epoch;
     optimizer.Run(Rule::Phase::kSimplify);
   }
-  program->rows = survey.writer ? RowUse{RowUse::Kind::kMixed, ToString(*survey.writer)} : AnalyseRows(graph);
+  program->rows = survey.writer ? RowUse{RowUse::Kind::kStateful, ToString(*survey.writer)} : AnalyseRows(graph);
   if (optimize) {
     optimizer.Run(Rule::Phase::kFuse);
     optimizer.Run(Rule::Phase::kFuseElementwise);

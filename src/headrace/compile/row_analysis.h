@@ -11,11 +11,12 @@ struct RowUse {
   enum class Kind {
     kIndependent,  // Proven: each result's row comes from the same row of the feeds alone.
     kUnknown,
-    kMixed,  // Some result depends on other rows, or on how many there are.
+    kMixed,     // Some result depends on other rows, or on how many there are.
+    kStateful,  // A run leaves state behind that the next one may see.
   };
 
   Kind kind = Kind::kUnknown;
-  std::string culprit;  // For kMixed: the node that mixes them.
+  std::string culprit;  // For the last two: the node that does so.
 };
 
 RowUse AnalyseRows(const Graph& graph);

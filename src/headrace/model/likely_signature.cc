@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "headrace/compile/import.h"
 #include "headrace/ops/registry.h"
 
 namespace headrace {
@@ -47,10 +46,7 @@ std::vector<ArgType> TypesOrNone(const IndexedGraph& graph, const NodeDef& node)
 }
 
 void InferOutputShapes(const Environment& environment, ModelSignature& signature) try {
-  Request request;
-  for (const TensorSpec& input : signature.inputs) request.feeds.push_back(input.tensor);
-  for (const TensorSpec& output : signature.outputs) request.fetches.push_back(output.tensor);
-  const Graph graph = ImportRequest(environment, request);
+  const Graph graph = ImportRequest(environment, RequestOf(signature));
   for (Node* node : graph.nodes) {
     if (node->Is("Const")) node->output()->constant = node->attrs.Get("value").AsTensor();
     InferShapes(*node);
@@ -61,6 +57,21 @@ void InferOutputShapes(const Environment& environment, ModelSignature& signature
 }
 
 }  // namespace
+
+std::vector<TensorSpec> Placeholders(const IndexedGraph& graph) {
+  std::vector<TensorSpec> specs;
+  for (const NodeDef& node : graph.def().nodes) {
+    if (IsPlaceholder(node)) specs.push_back(SpecOfTensor(graph, node.name));
+  }
+  return specs;
+}
+
+Request RequestOf(const ModelSignature& signature) {
+  Request request;
+  for (const TensorSpec& input : signature.inputs) request.feeds.push_back(input.tensor);
+  for (const TensorSpec& output : signature.outputs) request.fetches.push_back(output.tensor);
+  return request;
+}
 
 TensorSpec SpecOfTensor(const IndexedGraph& graph, const std::string& name) {
   const TensorName tensor = TensorName::Parse(name);

@@ -4,11 +4,10 @@
 #include <ranges>
 
 #include "headrace/model/likely_signature.h"
+#include "headrace/runtime/runtime.h"
 
 namespace headrace {
 namespace {
-
-constexpr std::string_view kDefaultSignature = "serving_default";
 
 // The checkpoint's files and the declared assets, by name, since any of them may be a link that leads elsewhere.
 void AllowOwnFiles(const ModelFile& file, FilePolicy& policy) {
@@ -19,8 +18,8 @@ void AllowOwnFiles(const ModelFile& file, FilePolicy& policy) {
   for (const auto& entry : std::filesystem::directory_iterator(prefix.parent_path(), ignored)) {
     if (FedPathCovers(prefix.string(), entry.path().string())) policy.AllowName(entry.path());
   }
-  // A shard that is not there is then reported as missing rather than as forbidden.
-  policy.Allow(Access::kRead, prefix.parent_path());
+  // A shard that is not there is then reported as missing rather than as forbidden. A link could lead anywhere, though.
+  if (!std::filesystem::is_symlink(prefix.parent_path(), ignored)) policy.Allow(Access::kRead, prefix.parent_path());
 }
 
 }  // namespace

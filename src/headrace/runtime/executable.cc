@@ -96,15 +96,35 @@ std::shared_ptr<const Program> Executable::CompileFor(std::span<Tensor* const> f
   HEADRACE_CHECK(graph.feeds.size() == feeds.size());
   Dim batch;
   for (size_t i = 0; i < feeds.size(); ++i) {
-    Value& feed = *graph.feeds[i];
-    // The output of an op that we do not know has whatever type it is fed.
-    if (feed.dtype == DataType::kInvalid) feed.dtype = feeds[i]->dtype();
-    if (feed.dtype != feeds[i]->dtype() || !feeds[i]->valid()) {
-      throw InvalidArgument(feed_names_[i], " must be ", feed.dtype, ", but is given as ", feeds[i]->dtype());
-    }
-    feed.shape = AssumedShape(feed.shape, feeds[i]->shape(), batch);
+    SetFeedType(graph, i, feeds[i]->dtype());
+    graph.feeds[i]->shape = AssumedShape(graph.feeds[i]->shape, feeds[i]->shape(), batch);
   }
   return Compile(environment_, std::move(graph));
+}
+
+std::shared_ptr<const Program> Executable::CompileAhead(std::span<const FeedSpec> feeds) const {
+  const Lock lock(mutex_);
+  const auto is_same = [&](const std::shared_ptr<const Program>& program) {
+    return !program->IsStale() &&
+           std::ranges::equal(feeds, std::span(program->values).first(feeds.size()),
+                              [](const auto& a, const auto& b) { return a.dtype == b.dtype && a.shape == b.shape; });
+  };
+  if (const auto found = std::ranges::find_if(programs_, is_same); found != programs_.end()) return *found;
+  Graph graph = import_();
+  HEADRACE_CHECK(graph.feeds.size() == feeds.size());
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    SetFeedType(graph, i, feeds[i].dtype);
+    graph.feeds[i]->shape = feeds[i].shape;
+  }
+  return programs_.emplace_back(Compile(environment_, std::move(graph)));
+}
+
+void Executable::SetFeedType(Graph& graph, size_t feed, DataType dtype) const {
+  DataType& declared = graph.feeds[feed]->dtype;
+  // The output of an op that we do not know has whatever type it is fed.
+  if (declared == DataType::kInvalid) declared = dtype;
+  if (declared != dtype || dtype == DataType::kInvalid)
+    throw InvalidArgument(feed_names_[feed], " must be ", declared, ", but is given as ", dtype);
 }
 
 bool Executable::RunInRowBlocks(const Plan& plan, const RunState& state, Feeds feeds, std::span<Tensor> results) const {

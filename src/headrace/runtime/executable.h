@@ -11,6 +11,11 @@
 
 namespace headrace {
 
+struct FeedSpec {
+  DataType dtype;
+  PartialShape shape;
+};
+
 // A graph or a function as something to run on feeds of any shape, from any thread. It compiles a program when it first
 // sees feeds of given ranks, and plans when it first sees their shapes.
 class Executable {
@@ -19,10 +24,12 @@ class Executable {
   Executable(Environment environment, std::function<Graph()> import, std::vector<std::string> feed_names);
 
   void Run(const RunState& state, Feeds feeds, std::span<Tensor> results) const;
-  // The program that would run these feeds, whose elements it does not read.
-  std::shared_ptr<const Program> ProgramFor(std::span<Tensor* const> feeds) const;
+  // Later runs use this program if their feeds fit it.
+  std::shared_ptr<const Program> CompileAhead(std::span<const FeedSpec> feeds) const;
 
  private:
+  std::shared_ptr<const Program> ProgramFor(std::span<Tensor* const> feeds) const;
+  void SetFeedType(Graph& graph, size_t feed, DataType dtype) const;
   Plan& PlanFor(const FramePool::Lease& frame, std::span<Tensor* const> feeds) const;
   std::shared_ptr<const Program> CompileFor(std::span<Tensor* const> feeds) const;
   bool RunInRowBlocks(const Plan& plan, const RunState& state, Feeds feeds, std::span<Tensor> results) const;

@@ -69,10 +69,10 @@ std::vector<Tensor> PreparedCall::Run(std::span<const Tensor> feeds, FeedTrust t
   return results;
 }
 
-std::shared_ptr<const Program> PreparedCall::ProgramFor(std::span<const Tensor> feeds) const {
+std::shared_ptr<const Program> PreparedCall::Compile(std::span<const FeedSpec> feeds) const {
   const ScopedFloatMode float_mode;
   const ScopedThreads threads(threads_);
-  return executable_->ProgramFor(Untaken(PointersTo(feeds)));
+  return executable_->CompileAhead(feeds);
 }
 
 Runtime::Runtime(GraphDef graph, SessionOptions options) : options_(std::move(options)) {

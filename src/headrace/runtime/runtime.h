@@ -14,6 +14,7 @@
 namespace headrace {
 
 class Executable;
+struct FeedSpec;
 struct Program;
 
 // Whose the strings in a run's feeds are. Only the caller's own may name files for the graph to touch.
@@ -31,8 +32,8 @@ class PreparedCall {
   void Run(std::span<const Tensor* const> feeds, std::span<Tensor> results, FeedTrust trust = FeedTrust::kCaller) const;
   std::vector<Tensor> Run(std::span<const Tensor> feeds, FeedTrust trust = FeedTrust::kCaller) const;
 
-  // Compiles for feeds of these types and shapes without running anything.
-  std::shared_ptr<const Program> ProgramFor(std::span<const Tensor> feeds) const;
+  // Compiles ahead for feeds that will be like these, whatever their placeholders declare. Dim::Batch() marks the rows.
+  std::shared_ptr<const Program> Compile(std::span<const FeedSpec> feeds) const;
 
  private:
   Request request_;
