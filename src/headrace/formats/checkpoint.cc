@@ -1,6 +1,5 @@
 #include "headrace/formats/checkpoint.h"
 
-#include "absl/strings/str_format.h"
 #include "headrace/base/arithmetic.h"
 #include "headrace/base/file.h"
 #include "headrace/formats/byte_reader.h"
@@ -20,8 +19,7 @@ Crc32c DecodeStrings(std::string_view stored, Tensor& tensor) {
   std::vector<uint64_t> lengths;
   Crc32c crc;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    const uint64_t length = lengths.emplace_back(in.Varint());
-    crc.Add({reinterpret_cast<const char*>(&length), length > UINT32_MAX ? sizeof(uint64_t) : sizeof(uint32_t)});
+    AddStringLength(lengths.emplace_back(in.Varint()), crc);
   }
   crc.Add(in.rest());
   in.Fixed<uint32_t>();
@@ -42,19 +40,8 @@ CheckpointSlice SliceFromProto(const proto::BundleEntry::Slice& source, const Sh
 
 CheckpointReader::CheckpointReader(std::string prefix, std::function<void(const std::string&)> check_path)
     : prefix_(std::move(prefix)), check_path_(std::move(check_path)) {
-  const std::string path = prefix_ + ".index";
-  check_path_(path);
-  const std::string index = ReadFile(path);
-  try {
-    entries_ = ParseSortedTable(index);
-    if (!entries_.contains("")) throw DataLoss("the index has no header");
-    proto::BundleHeader header;
-    ParseProto(entries_.at(""), Encoding::kBinary, "a checkpoint's header", header);
-    if (header.endianness() != 0) throw Unimplemented("big-endian checkpoints are not supported");
-    num_shards_ = header.num_shards();
-  } catch (const Error& error) {
-    throw error.In(Quote(path));
-  }
+  check_path_(IndexPath(prefix_));
+  index_ = CheckpointIndex::Read(prefix_);
 }
 
 Tensor CheckpointReader::Read(std::string_view name, std::string_view slice) const {
@@ -65,12 +52,24 @@ Tensor CheckpointReader::Read(std::string_view name, std::string_view slice) con
   }
 }
 
+std::map<int, std::string> CheckpointReader::VariableKeys() const {
+  const Tensor stored = Read("_CHECKPOINTABLE_OBJECT_GRAPH", "");
+  if (stored.dtype() != DataType::kString) throw DataLoss("the checkpoint's object graph is not a string");
+  proto::CheckpointObjects objects;
+  ParseProto(stored.scalar<std::string_view>(), Encoding::kBinary, "a checkpoint's object graph", objects);
+  std::map<int, std::string> keys;
+  for (int id = 0; id < objects.nodes_size(); ++id) {
+    for (const auto& attribute : objects.nodes(id).attributes()) {
+      if (attribute.name() == "VARIABLE_VALUE") keys[id] = attribute.checkpoint_key();
+    }
+  }
+  return keys;
+}
+
 proto::BundleEntry CheckpointReader::FindEntry(std::string_view key) const {
-  const auto found = entries_.find(key);
-  if (found == entries_.end() || key.empty()) throw NotFound("there is no such tensor");
-  proto::BundleEntry entry;
-  ParseProto(found->second, Encoding::kBinary, "a checkpoint's entry", entry);
-  return entry;
+  const auto found = index_.entries.find(key);
+  if (found == index_.entries.end()) throw NotFound("there is no such tensor");
+  return ParseBundleEntry(found->second);
 }
 
 Tensor CheckpointReader::ReadSlice(std::string_view name, std::string_view slice) const {
@@ -94,7 +93,7 @@ Tensor CheckpointReader::ReadStored(const proto::BundleEntry& entry) const {
   const DataType dtype = TypeFromProto(entry.dtype());
   if (HoldsObjects(dtype)) throw Unimplemented("stored tensors of type ", dtype, " are not supported");
   const Shape shape = FullShapeFromProto(entry.shape());
-  const std::string path = absl::StrFormat("%s.data-%05d-of-%05d", prefix_, entry.shard_id(), num_shards_);
+  const std::string path = ShardPath(prefix_, entry.shard_id(), index_.num_shards);
   check_path_(path);
   const InputFile file(path);
   const bool is_string = dtype == DataType::kString;

@@ -1,17 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 
-#include "headrace/formats/sorted_table.h"
+#include "headrace/formats/checkpoint_index.h"
 #include "headrace/tensor/tensor.h"
 
 namespace headrace {
-
-namespace proto {
-class BundleEntry;
-}
 
 // A checkpoint in TensorFlow's version 2 format, the tensor bundle. Safe from many threads.
 class CheckpointReader {
@@ -23,6 +20,9 @@ class CheckpointReader {
   // length. Throws NOT_FOUND if there is no such tensor, and DATA_LOSS if it is damaged.
   Tensor Read(std::string_view name, std::string_view slice) const;
 
+  // For a checkpoint of TensorFlow 2 objects: the name that each variable is stored under, by its object's number.
+  std::map<int, std::string> VariableKeys() const;
+
  private:
   proto::BundleEntry FindEntry(std::string_view key) const;
   Tensor ReadStored(const proto::BundleEntry& entry) const;
@@ -30,8 +30,7 @@ class CheckpointReader {
 
   std::string prefix_;
   std::function<void(const std::string&)> check_path_;
-  SortedTable entries_;
-  int num_shards_ = 0;
+  CheckpointIndex index_;
 };
 
 }  // namespace headrace

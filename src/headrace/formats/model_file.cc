@@ -126,6 +126,34 @@ std::vector<ModelFile::Asset> Assets(const proto::MetaGraph& meta, const fs::pat
   return assets;
 }
 
+// A call's last inputs are the objects that its function captures.
+std::map<std::string, int> UnrestoredVariables(const GraphDef& graph, const proto::ObjectGraph& objects,
+                                               std::string_view restore_node) {
+  std::map<std::string_view, const proto::ObjectGraph::Function*> functions;
+  for (const auto& entry : objects.concrete_functions()) functions[entry.key()] = &entry.value();
+  const auto restore = std::ranges::find(graph.nodes, restore_node, &NodeDef::name);
+  if (functions.empty() || restore == graph.nodes.end()) return {};
+  std::set<std::string_view> handles;
+  for (const NodeDef& node : graph.nodes) {
+    if (node.op == "VarHandleOp") handles.insert(node.name);
+  }
+  for (const std::string& input : restore->inputs) handles.erase(input);
+
+  std::map<std::string, int> unrestored;
+  for (const NodeDef& call : graph.nodes) {
+    const AttrValue* callee = call.attrs.Find("f");
+    if (callee == nullptr || callee->kind() != AttrValue::Kind::kFunction) continue;
+    const auto function = functions.find(callee->AsFunction().name);
+    if (function == functions.end()) continue;
+    const auto& captured = function->second->bound_inputs();
+    auto input = std::ranges::find_if(call.inputs, [](const std::string& name) { return name.starts_with('^'); });
+    for (auto object = captured.rbegin(); object != captured.rend() && input != call.inputs.begin(); ++object) {
+      if (handles.contains(*--input)) unrestored[*input] = *object;
+    }
+  }
+  return unrestored;
+}
+
 ModelFile ParseSavedModel(const fs::path& path, std::string_view bytes,
                           const std::optional<std::vector<std::string>>& tags, bool keep_meta_graph) {
   google::protobuf::Arena arena;
@@ -146,6 +174,8 @@ ModelFile ParseSavedModel(const fs::path& path, std::string_view bytes,
   const std::string prefix = path.parent_path() / "variables" / "variables";
   if (meta.has_saver_def() && Exists(prefix + ".index")) {
     model.checkpoint = {prefix, meta.saver_def().filename_tensor_name(), meta.saver_def().restore_op_name()};
+    model.checkpoint->unrestored =
+        UnrestoredVariables(model.graph, meta.object_graph_def(), model.checkpoint->restore_node);
   }
   return model;
 }

@@ -34,6 +34,9 @@ struct ModelFile {
     std::string prefix;
     std::string prefix_tensor;
     std::string restore_node;
+    // The variables that functions capture but that the restore node is not given: the number of each one's object, by
+    // the name of its handle. Keras 3 leaves these when tf.saved_model.save writes it.
+    std::map<std::string, int> unrestored = {};
   };
 
   std::string path;  // Of the file that holds the graph.

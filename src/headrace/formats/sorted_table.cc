@@ -4,6 +4,7 @@
 
 #include "headrace/base/function_ref.h"
 #include "headrace/formats/byte_reader.h"
+#include "headrace/formats/byte_writer.h"
 #include "headrace/formats/crc32c.h"
 
 namespace headrace {
@@ -44,6 +45,28 @@ void ForEachEntry(std::string_view block, FunctionRef<void(const std::string&, s
   }
 }
 
+// Appends the entries as a block, and returns its handle. No key is shortened, so a search may start at any of them.
+std::string AppendBlock(SortedTable::const_iterator first, SortedTable::const_iterator last, std::string& file) {
+  const size_t start = file.size();
+  std::string restarts;
+  for (auto entry = first; entry != last; ++entry) {
+    AppendFixed(restarts, static_cast<uint32_t>(file.size() - start));
+    AppendVarint(file, 0);
+    AppendVarint(file, entry->first.size());
+    AppendVarint(file, entry->second.size());
+    file.append(entry->first).append(entry->second);
+  }
+  if (restarts.empty()) AppendFixed(restarts, uint32_t{0});
+  file += restarts;
+  AppendFixed(file, static_cast<uint32_t>(restarts.size() / sizeof(uint32_t)));
+  std::string handle;
+  AppendVarint(handle, start);
+  AppendVarint(handle, file.size() - start);
+  file += '\0';  // Not compressed.
+  AppendFixed(file, Crc32c().Add(std::string_view(file).substr(start)).masked());
+  return handle;
+}
+
 }  // namespace
 
 SortedTable ParseSortedTable(std::string_view file) {
@@ -58,6 +81,22 @@ SortedTable ParseSortedTable(std::string_view file) {
                  [&](const std::string& key, std::string_view entry) { table.emplace_hint(table.end(), key, entry); });
   });
   return table;
+}
+
+std::string SerializeSortedTable(const SortedTable& table) {
+  // TensorFlow reads a whole block for each key that it looks up.
+  constexpr int kEntriesPerBlock = 64;
+  std::string file;
+  SortedTable blocks;  // The handle of each, by its last key.
+  for (auto first = table.begin(); first != table.end();) {
+    const auto last = std::ranges::next(first, kEntriesPerBlock, table.end());
+    blocks[std::prev(last)->first] = AppendBlock(first, last, file);
+    first = last;
+  }
+  std::string footer = AppendBlock(blocks.end(), blocks.end(), file);  // The unused meta index.
+  footer += AppendBlock(blocks.begin(), blocks.end(), file);
+  footer.resize(kFooterBytes - kMagic.size());
+  return file.append(footer).append(kMagic);
 }
 
 }  // namespace headrace

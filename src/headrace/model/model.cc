@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <ranges>
 
+#include "headrace/formats/checkpoint.h"
+#include "headrace/graph/resources.h"
 #include "headrace/model/likely_signature.h"
 #include "headrace/runtime/runtime.h"
 
@@ -20,6 +22,23 @@ void AllowOwnFiles(const ModelFile& file, FilePolicy& policy) {
   }
   // A shard that is not there is then reported as missing rather than as forbidden. A link could lead anywhere, though.
   if (!std::filesystem::is_symlink(prefix.parent_path(), ignored)) policy.Allow(Access::kRead, prefix.parent_path());
+}
+
+// Gives the variables that the restore node leaves out what the checkpoint holds for their objects.
+void RestoreByObject(const ModelFile::Checkpoint& checkpoint, const Runtime& runtime) {
+  if (checkpoint.unrestored.empty()) return;
+  const CheckpointReader reader(checkpoint.prefix, [](const std::string& /*own_file*/) {});
+  const std::map<int, std::string> keys = reader.VariableKeys();
+  const auto names = std::views::keys(checkpoint.unrestored);
+  const std::vector<Tensor> handles = runtime.Run({}, {names.begin(), names.end()});
+  auto handle = handles.begin();
+  for (const int object : std::views::values(checkpoint.unrestored)) {
+    auto& variable = handle++->object<Variable>();
+    const auto key = keys.find(object);
+    if (key == keys.end() || variable.initialized()) continue;
+    Tensor stored = reader.Read(key->second, "");
+    variable.Assign([&](Tensor& value) { value = std::move(stored); });
+  }
 }
 
 }  // namespace
@@ -41,6 +60,7 @@ Model::Model(ModelFile file, SessionOptions options) : signatures_(std::move(fil
       feeds.emplace_back(file.checkpoint->prefix_tensor, Tensor::Scalar<std::string_view>(file.checkpoint->prefix));
       runtime_->RunOnce(feeds, {file.checkpoint->restore_node}, FeedTrust::kData);
       feeds.pop_back();
+      RestoreByObject(*file.checkpoint, *runtime_);
     }
     if (!file.init_node.empty()) runtime_->RunOnce(feeds, {file.init_node}, FeedTrust::kData);
   } catch (const Error& error) {

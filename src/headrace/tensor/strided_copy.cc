@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/container/inlined_vector.h"
 #include "headrace/base/arithmetic.h"
 #include "headrace/base/parallel.h"
 #include "headrace/base/small_copy.h"
@@ -59,9 +60,12 @@ StridedCopy::StridedCopy(std::span<const Axis> axes, int64_t element_size, int64
     : unit_(element_size), from_offset_(from_offset * element_size), to_offset_(to_offset * element_size) {
   HEADRACE_CHECK(axes.size() <= axes_.size());
   if (std::ranges::any_of(axes, [](const Axis& axis) { return axis.size == 0; })) return;
-  for (auto given = axes.rbegin(); given != axes.rend(); ++given) {
-    if (given->size == 1) continue;
-    const Axis axis = {given->size, given->from_stride * element_size, given->to_stride * element_size};
+  // The target is written in order.
+  absl::InlinedVector<Axis, size_t{2} * kMaxRank> sorted(axes.rbegin(), axes.rend());
+  std::ranges::sort(sorted, {}, [](const Axis& axis) { return std::abs(axis.to_stride); });
+  for (const Axis& given : sorted) {
+    if (given.size == 1) continue;
+    const Axis axis = {given.size, given.from_stride * element_size, given.to_stride * element_size};
     Axis* inner = rank_ > 0 ? &axes_[rank_ - 1] : nullptr;
     if (inner == nullptr && axis.from_stride == unit_ && axis.to_stride == unit_) {
       unit_ *= axis.size;

@@ -20,7 +20,7 @@ class StridedCopy {
     int64_t to_stride;
   };
 
-  // The axes go from the outermost to the innermost, and there are at most 2 * kMaxRank. Offsets are in elements.
+  // The axes may come in any order, and there are at most 2 * kMaxRank. Offsets are in elements.
   StridedCopy(std::span<const Axis> axes, int64_t element_size, int64_t from_offset = 0, int64_t to_offset = 0);
 
   // On as many threads as pay. The two must not overlap.

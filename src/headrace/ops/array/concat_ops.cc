@@ -96,6 +96,17 @@ void LowerConcat(Rewriter& rw, const Node& node) {
   rw.Replace("ConcatV2", std::move(inputs));
 }
 
+void ParallelConcatShape(ShapeContext& c) {
+  const PartialShape& shape = c.attrs().ShapeOf("shape");
+  if (!shape.known() || shape.rank() == 0)
+    throw InvalidArgument("the shape is ", shape, ", but must be known and have rows");
+  c.SameDim(shape[0], c.num_inputs(), "number of rows and of inputs");
+  for (int i = 0; i < c.num_inputs(); ++i) c.SameShape(c.Input(i), shape.With(0, 1), "each input and one row");
+  c.SetOutput(0, shape);
+}
+
+void RunParallelConcat(RunContext& run) { Join(run.inputs(), 1, run.Output(0)); }
+
 constexpr std::array kOps = {
     OpDef{.name = "ConcatV2",
           .summary = "Joins tensors along an axis.",
@@ -118,6 +129,13 @@ constexpr std::array kOps = {
           .traits = Trait::kPure | Trait::kRowWise,
           .shape = PackShape,
           .kernel = MakePack},
+    OpDef{.name = "ParallelConcat",
+          .summary = "Joins tensors of one row each.",
+          .signature = "(values: N*T) -> (output: T)",
+          .attrs = "N: int >= 1; T: type; shape: shape",
+          .traits = Trait::kPure,
+          .shape = ParallelConcatShape,
+          .kernel = Plain<RunParallelConcat>},
 };
 
 }  // namespace

@@ -22,6 +22,10 @@ void RunZeros(RunContext& run) {
   FillWith(kZeroElement.data(), run.Output(0));
 }
 
+void LowerZerosLike(Rewriter& rw, const Node& node) {
+  if (node.output()->dtype == DataType::kVariant) rw.Replace("_ZerosLikeContainer", node.inputs);
+}
+
 void LowerOnesLike(Rewriter& rw, const Node& node) {
   const DataType dtype = node.output()->dtype;
   Value* one = dtype == DataType::kBool ? rw.Constant(Tensor::Scalar(true)) : rw.Scalar(dtype, 1);
@@ -83,7 +87,8 @@ constexpr std::array kOps = {
           .attrs = "T: type",
           .traits = kRowWise | Trait::kShapeOnly,
           .shape = UnchangedShape,
-          .kernel = Plain<RunZeros>},
+          .kernel = Plain<RunZeros>,
+          .lower = LowerZerosLike},
     OpDef{.name = "OnesLike",
           .summary = "Ones of a tensor's shape and type.",
           .signature = "(x: T) -> (y: T)",

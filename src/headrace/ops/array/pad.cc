@@ -6,15 +6,12 @@
 #include "headrace/ops/array/fill.h"
 
 namespace headrace {
-namespace {
 
 std::array<int64_t, kMaxRank> AmountsBefore(std::span<const int64_t> paddings) {
   std::array<int64_t, kMaxRank> before{};
   for (size_t axis = 0; axis < paddings.size() / 2; ++axis) before[axis] = paddings[2 * axis];
   return before;
 }
-
-}  // namespace
 
 Padder::Padder(const Shape& input, std::span<const int64_t> paddings, int64_t element_size, Border border)
     : interior_(BoxInserter(input, PaddedShape(input, paddings), AmountsBefore(paddings), element_size)),

@@ -27,6 +27,8 @@ class Padder {
   bool mirrors_;
 };
 
+// Where the input starts in the padded tensor.
+std::array<int64_t, kMaxRank> AmountsBefore(std::span<const int64_t> paddings);
 Shape PaddedShape(const Shape& input, std::span<const int64_t> paddings);
 
 // For a kernel that needs a border of zeros on the way. The result is valid only as long as the input.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "headrace/ops/array/fill.h"
+
 namespace headrace {
 namespace {
 
@@ -107,6 +109,17 @@ StridedCopy SliceSpec::Copier(const Shape& input, int64_t element_size, bool int
     dense *= range.count.value();
   }
   return {axes, element_size, into_slice ? 0 : offset, into_slice ? offset : 0};
+}
+
+void SliceSpec::Assign(const Tensor& value, Tensor& target) const {
+  const Shape shape = output.ToShape();
+  if (shape.num_elements() == 0) return;
+  // As in NumPy, the value may have more axes than the slice if they are of size 1.
+  int spare = 0;
+  while (value.rank() - spare > shape.rank() && value.dim(spare) == 1) ++spare;
+  const Tensor dense = BroadcastTo(value.View(value.shape().From(spare)), shape);
+  Copier(target.shape(), target.element_size(), /*into_slice=*/true).Run(dense.bytes(), target.bytes());
+  target.Keep(value);
 }
 
 std::optional<SliceSpec> SliceSpecOf(ShapeContext& c, const PartialShape& input, int first) {

@@ -19,6 +19,10 @@ struct SliceMasks {
   uint32_t shrink;
 };
 
+inline constexpr std::string_view kSliceAssignmentAttrs =
+    "T: type; Index: {int32, int64}; begin_mask: int = 0; end_mask: int = 0; ellipsis_mask: int = 0; "
+    "new_axis_mask: int = 0; shrink_axis_mask: int = 0";
+
 // A Python-style slice resolved against a shape, as far as both are known.
 struct SliceSpec {
   // What is taken along one axis of the input.
@@ -37,6 +41,8 @@ struct SliceSpec {
 
   // Copies from the sliced tensor to a dense one, or, for an assignment, the other way. Everything must be known.
   StridedCopy Copier(const Shape& input, int64_t element_size, bool into_slice = false) const;
+  // Broadcasts `value` into this slice of `target`, which is owned and shares its elements with nothing.
+  void Assign(const Tensor& value, Tensor& target) const;
 
   absl::InlinedVector<Range, kMaxRank> ranges;  // By axis of the input.
   PartialShape output = PartialShape::Scalar();

@@ -1,3 +1,4 @@
+#include "headrace/graph/rewriter.h"
 #include "headrace/ops/array/transpose.h"
 #include "headrace/ops/op.h"
 
@@ -27,6 +28,11 @@ void RunTranspose(RunContext& run) {
   copy.Run(input.bytes(), run.Output(0).bytes());
 }
 
+void LowerConjugateTranspose(Rewriter& rw, const Node& node) {
+  Value* x = IsComplex(node.input(0)->dtype) ? rw.Add("Conj", {node.input(0)}) : node.input(0);
+  rw.Replace("Transpose", {x, node.input(1)});
+}
+
 constexpr std::array kOps = {
     OpDef{.name = "Transpose",
           .summary = "Reorders the axes.",
@@ -35,6 +41,13 @@ constexpr std::array kOps = {
           .traits = Trait::kPure | Trait::kRowWise,
           .shape = TransposeShape,
           .kernel = Plain<RunTranspose>},
+    OpDef{.name = "ConjugateTranspose",
+          .summary = "Transpose of the complex conjugate.",
+          .signature = "(x: T, perm: Tperm) -> (y: T)",
+          .attrs = "T: type; Tperm: {int32, int64} = int32",
+          .traits = Trait::kPure,
+          .shape = TransposeShape,
+          .lower = LowerConjugateTranspose},
 };
 
 }  // namespace

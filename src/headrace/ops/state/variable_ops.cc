@@ -1,6 +1,7 @@
 #include "headrace/graph/resources.h"
 #include "headrace/graph/rewriter.h"
 #include "headrace/ops/op.h"
+#include "headrace/ops/state/variable_input.h"
 
 namespace headrace {
 namespace {
@@ -48,8 +49,59 @@ Kernel MakeAssign(const KernelSetup& setup) {
 
 void LowerToNothing(Rewriter& rw, const Node& /*node*/) { rw.Forward({}); }
 
+void VariableShapeShape(ShapeContext& c) { c.SetOutput(0, {Dim()}); }
+
+void RunVariableShape(RunContext& run) {
+  const Shape shape = ExistingResourceVariable(run).Read().shape();
+  StoreIndices(shape.dims(), run.AllocateOutput(0, {shape.rank()}));
+}
+
+// Takes a variable's value, which leaves it as it was before its first assignment. Not valid() if it had none.
+Tensor TakeValue(Variable& variable) {
+  Tensor taken;
+  variable.Assign([&](Tensor& value) { std::swap(value, taken); });
+  return taken;
+}
+
+// Other resources have no state in which they do not exist, and last as long as their session.
+Kernel MakeDestroy(const KernelSetup& setup) {
+  return [must_exist = !setup.attrs().Bool("ignore_lookup_error")](RunContext& run) {
+    if (dynamic_cast<Variable*>(run.Input(0).scalar<Object*>()) == nullptr) return;
+    TakeValue(must_exist ? ExistingResourceVariable(run) : run.Input(0).object<Variable>());
+  };
+}
+
+Kernel MakeTemporary(const KernelSetup& setup) {
+  const PartialShape& shape = setup.attrs().ShapeOf("shape");
+  if (!shape.known()) throw InvalidArgument("the shape is ", shape, ", but must be fully known");
+  const std::string& name = setup.attrs().String("var_name");
+  return [name = name.empty() ? std::string(setup.name()) : name, shape = shape.ToShape(),
+          dtype = setup.attrs().Type("dtype"), epoch = setup.resources().epoch()](RunContext& run) {
+    auto variable = std::make_shared<Variable>(name, epoch);
+    variable->Assign([&](Tensor& value) { value = Tensor::Zeros(dtype, shape); });
+    run.SetOutput(0, Tensor::OfObject(DataType::kResource, std::move(variable)));
+  };
+}
+
+Kernel MakeDestroyTemporary(const KernelSetup& setup) {
+  return [name = setup.attrs().String("var_name")](RunContext& run) {
+    auto& variable = run.Input(0).object<Variable>();
+    Tensor value = variable.name() == name ? TakeValue(variable) : Tensor();
+    if (!value.valid()) throw NotFound("there is no temporary variable ", Quote(name));
+    run.SetOutput(0, std::move(value));
+  };
+}
+
+Value* ValueOf(Rewriter& rw, const Node& node) {
+  return rw.Add("ReadVariableOp", {node.input(0)}, {{"dtype", node.attrs.Get("dtype")}});
+}
+
+void LowerResourceGatherNd(Rewriter& rw, const Node& node) {
+  rw.Replace("GatherNd", {ValueOf(rw, node), node.input(1)});
+}
+
 void LowerResourceGather(Rewriter& rw, const Node& node) {
-  Value* params = rw.Add("ReadVariableOp", {node.input(0)}, {{"dtype", node.attrs.Get("dtype")}});
+  Value* params = ValueOf(rw, node);
   const int64_t batch_dims = node.attrs.Int("batch_dims");
   rw.Replace("GatherV2", {params, node.input(1), rw.Scalar(DataType::kInt32, static_cast<double>(batch_dims))},
              {{"batch_dims", batch_dims}});
@@ -124,6 +176,45 @@ constexpr std::array kOps = {
           .attrs = "batch_dims: int = 0; validate_indices: bool = true; dtype: type; Tindices: {int32, int64}",
           .traits = Trait::kReadsState,
           .lower = LowerResourceGather},
+    OpDef{.name = "ResourceGatherNd",
+          .summary = "GatherNd of a variable's value.",
+          .signature = "(resource: resource, indices: Tindices) -> (output: dtype)",
+          .attrs = "dtype: type; Tindices: {int32, int64}",
+          .traits = Trait::kReadsState,
+          .lower = LowerResourceGatherNd},
+    OpDef{.name = "IsVariableInitialized",
+          .summary = "Whether a TensorFlow 1 variable has a value.",
+          .signature = "(ref: Ref(dtype)) -> (is_initialized: bool)",
+          .attrs = "dtype: type",
+          .traits = Trait::kReadsState,
+          .shape = ScalarShape,
+          .kernel = Plain<RunIsInitialized>},
+    OpDef{.name = "VariableShape",
+          .summary = "The shape of a variable's value.",
+          .signature = "(input: resource) -> (output: out_type)",
+          .attrs = "out_type: {int32, int64} = int32",
+          .traits = Trait::kReadsState,
+          .shape = VariableShapeShape,
+          .kernel = Plain<RunVariableShape>},
+    OpDef{.name = "DestroyResourceOp",
+          .summary = "Frees a variable's value. Other resources last as long as the session.",
+          .signature = "(resource: resource) -> ()",
+          .attrs = "ignore_lookup_error: bool = true",
+          .traits = Trait::kWritesState,
+          .kernel = MakeDestroy},
+    OpDef{.name = "TemporaryVariable",
+          .summary = "A TensorFlow 1 variable that lasts for one run.",
+          .signature = "() -> (ref: Ref(dtype))",
+          .attrs = "shape: shape; dtype: type; var_name: string = ''",
+          .traits = Trait::kReadsState | Trait::kPassesTensors,
+          .shape = ScalarShape,
+          .kernel = MakeTemporary},
+    OpDef{.name = "DestroyTemporaryVariable",
+          .summary = "The last value of a temporary variable.",
+          .signature = "(ref: Ref(T)) -> (value: T)",
+          .attrs = "T: type; var_name: string",
+          .traits = kWrite,
+          .kernel = MakeDestroyTemporary},
 };
 
 }  // namespace
