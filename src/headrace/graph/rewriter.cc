@@ -1,5 +1,6 @@
 #include "headrace/graph/rewriter.h"
 
+#include "headrace/graph/retype.h"
 #include "headrace/tensor/index_view.h"
 #include "headrace/tensor/type_dispatch.h"
 
@@ -57,15 +58,16 @@ std::optional<double> Rewriter::KnownScalar(const Value* value) {
   return Dispatch(kTypes, value->dtype, [&]<class T>() { return static_cast<double>(value->constant.scalar<T>()); });
 }
 
-void ComputeNarrowFloatsAsFloat(Rewriter& rw, const Node& node) {
+void ComputeInTypes(Rewriter& rw, const Node& node, DataType (*stand_in)(DataType)) {
   Attrs attrs = node.attrs;
   for (const auto& [name, value] : node.attrs) {
-    if (value.kind() == AttrValue::Kind::kType && IsNarrowFloat(value.AsType())) attrs.Set(name, DataType::kFloat);
+    if (value.kind() == AttrValue::Kind::kType) attrs.Set(name, stand_in(value.AsType()));
   }
   if (attrs == node.attrs) return;
   std::vector<Value*> inputs = node.inputs;
   for (Value*& input : inputs) {
-    if (IsNarrowFloat(input->dtype)) input = rw.Add("Cast", {input}, {{"DstT", DataType::kFloat}});
+    const DataType type = stand_in(input->dtype);
+    if (type != input->dtype) input = rw.Add("Cast", {input}, {{"DstT", type}});
   }
   std::vector<Value*> outputs = rw.AddNode(node.op->name, std::move(inputs), std::move(attrs), node.detail);
   for (const Value* wanted : node.outputs) {
@@ -73,6 +75,10 @@ void ComputeNarrowFloatsAsFloat(Rewriter& rw, const Node& node) {
     if (output->dtype != wanted->dtype) output = rw.Add("Cast", {output}, {{"DstT", wanted->dtype}});
   }
   rw.Forward(std::move(outputs));
+}
+
+void ComputeNarrowFloatsAsFloat(Rewriter& rw, const Node& node) {
+  ComputeInTypes(rw, node, [](DataType type) { return IsNarrowFloat(type) ? DataType::kFloat : type; });
 }
 
 }  // namespace headrace

@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "headrace/compile/rule.h"
+#include "headrace/ops/matmul/equation.h"
 #include "headrace/ops/matmul/fused_tail.h"
 
 namespace headrace {
@@ -39,6 +42,102 @@ void PackConstantWeights(Rewriter& rw, const Node& product, const Environment& /
              {{"transpose_b", product.attrs.Bool(transpose_b)}, {"is_matrix", product.Is("MatMul")}});
 }
 
+// The labels of `labels` that are, or are not, in `others`.
+std::string Those(std::string labels, std::string_view others, bool are_in) {
+  std::erase_if(labels, [&](char label) { return HasLabel(others, label) != are_in; });
+  return labels;
+}
+
+Value* Reorder(Rewriter& rw, Value* value, const std::string& from, const std::string& to) {
+  if (from == to) return value;
+  Ints permutation;
+  for (const char label : to) permutation.push_back(static_cast<int64_t>(from.find(label)));
+  return rw.Add("Transpose", {value, rw.IntVector(permutation)});
+}
+
+Value* Regroup(Rewriter& rw, Value* value, const PartialShape& from, const PartialShape& to) {
+  return from.Is(to) ? value : rw.Add("_Regroup", {value}, {{"from", from}, {"to", to}});
+}
+
+// An Einsum with constant weights, each of whose axes is summed over or goes to the result, is a dense layer.
+void EinsumAsDense(Rewriter& rw, const Node& einsum, const Environment& /*environment*/) {
+  if (einsum.num_inputs() != 2 || einsum.output()->dtype != DataType::kFloat) return;
+  const int side = einsum.input(1)->is_constant() ? 1 : 0;
+  Value* weights = einsum.input(side);
+  Value* data = einsum.input(1 - side);
+  if (!weights->is_constant() || !data->shape.has_rank()) return;
+  const std::array ranks = {einsum.input(0)->shape.rank(), einsum.input(1)->shape.rank()};
+  const Equation equation = Equation::Parse(einsum.attrs.String("equation"), 2).ForRanks(ranks);
+  const std::string& data_labels = equation.inputs[1 - side];
+  const std::string& weight_labels = equation.inputs[side];
+  const std::string rows = Those(equation.output, data_labels, true);
+  const std::string columns = Those(equation.output, data_labels, false);
+  const std::string depth = Those(data_labels, equation.output, false);
+  if (rows.empty() || HasRepeats(equation.output) || HasRepeats(weight_labels) || HasRepeats(data_labels) ||
+      !std::ranges::is_permutation(depth + columns, weight_labels)) {
+    return;
+  }
+
+  Value* matrix = Reorder(rw, weights, weight_labels, depth + columns);
+  const PartialShape depth_axes = matrix->shape.Sub(0, static_cast<int>(depth.size()));
+  const PartialShape column_axes = matrix->shape.From(depth_axes.rank());
+  matrix = Regroup(rw, matrix, matrix->shape, {depth_axes.num_elements(), column_axes.num_elements()});
+  data = Regroup(rw, Reorder(rw, data, data_labels, rows + depth), depth_axes, {depth_axes.num_elements()});
+  Value* product = Regroup(rw, rw.Add("BatchMatMulV2", {data, matrix}), {column_axes.num_elements()}, column_axes);
+  rw.Forward({Reorder(rw, product, rows + columns, equation.output)});
+}
+
+// Reshape(_Dense(Reshape(x))) -> _Dense(x) if the reshapes only merge the rows and part them again, as Tensordot's do.
+void DropReshapesAroundDense(Rewriter& rw, const Node& reshape, const Environment& /*environment*/) {
+  const Node* dense = rw.SoleProducer(reshape.input(0), "_Dense");
+  const Node* merge = dense != nullptr && dense->num_inputs() == 2 ? rw.Producer(dense->input(0), "Reshape") : nullptr;
+  if (merge == nullptr) return;
+  const PartialShape& input = merge->input(0)->shape;
+  if (input.rank() < 2 || !input.back().Is(merge->output()->shape.back()) ||
+      !input.With(input.rank() - 1, dense->output()->shape.back()).Is(reshape.output()->shape)) {
+    return;
+  }
+  rw.NameAfter(*dense);
+  rw.Replace("_Dense", {merge->input(0), dense->input(1)}, dense->attrs.With("is_matrix", false), dense->detail);
+}
+
+// A constant operand of an op on `viewed`, for the same op on rows of `width` elements. Invalid unless it is one
+// element, or one for each place in such a row.
+Tensor ForRowsOf(const Value* operand, const PartialShape& viewed, Dim width) {
+  if (!operand->is_constant() || operand->shape.rank() > std::max(viewed.rank(), 0)) return {};
+  const Tensor& values = operand->constant;
+  if (values.size() == 1) return values.View({});
+  Shape axes = values.shape();
+  while (axes[0] == 1) axes = axes.From(1);
+  return width.Is(values.size()) && viewed.From(viewed.rank() - axes.rank()).Is(axes) ? values.View({values.size()})
+                                                                                      : Tensor();
+}
+
+// Op(View(dense), constants) -> View(Op(dense, constants)), where the op can become a part of the dense layer's tail.
+void ElementwiseBeforeView(Rewriter& rw, const Node& node, const Environment& /*environment*/) {
+  if (!node.op->is_elementwise() || node.output()->dtype != DataType::kFloat) return;
+  const auto viewed = std::ranges::find_if_not(node.inputs, &Value::is_constant);
+  const Node* view = viewed != node.inputs.end() ? rw.SoleProducer(*viewed) : nullptr;
+  if (view == nullptr || !view->Has(Trait::kView) || rw.SoleProducer(view->input(0), "_Dense") == nullptr ||
+      (*viewed)->dtype != DataType::kFloat) {
+    return;
+  }
+  std::vector<Value*> inputs;
+  for (const Value* input : node.inputs) {
+    if (input == *viewed) {
+      inputs.push_back(view->input(0));
+      continue;
+    }
+    const Tensor operand = ForRowsOf(input, (*viewed)->shape, view->input(0)->shape.back());
+    if (!operand.valid()) return;
+    inputs.push_back(rw.Constant(operand));
+  }
+  std::vector<Value*> view_inputs = view->inputs;
+  view_inputs[0] = rw.AddNode(node.op->name, std::move(inputs), node.attrs, node.detail)[0];
+  rw.NameAfter(*view);
+  rw.Replace(view->op->name, std::move(view_inputs), view->attrs);
+}
+
 // Lets a dense layer write its rows straight into the concatenation that it feeds.
 void DenseIntoConcat(Rewriter& rw, const Node& join, const Environment& /*environment*/) {
   std::vector<Value*> inputs = join.inputs;
@@ -57,6 +156,10 @@ void DenseIntoConcat(Rewriter& rw, const Node& join, const Environment& /*enviro
 constexpr std::array kRules = {
     Rule{"fold-transpose-into-matmul", Rule::Phase::kSimplify, "MatMul", FoldTransposeIntoProduct},
     Rule{"fold-transpose-into-batch-matmul", Rule::Phase::kSimplify, "BatchMatMulV2", FoldTransposeIntoProduct},
+    Rule{"einsum-as-dense", Rule::Phase::kSimplify, "Einsum", EinsumAsDense},
+    Rule{"drop-reshapes-around-dense", Rule::Phase::kFuse, "Reshape", DropReshapesAroundDense},
+    Rule{"elementwise-before-view", Rule::Phase::kFuse, "", ElementwiseBeforeView},
+    Rule{"chain-before-view", Rule::Phase::kFuseTails, "", ElementwiseBeforeView},
     Rule{"pack-matmul-weights", Rule::Phase::kFuse, "MatMul", PackConstantWeights},
     Rule{"pack-batch-matmul-weights", Rule::Phase::kFuse, "BatchMatMulV2", PackConstantWeights},
     Rule{"dense-into-concat", Rule::Phase::kFuseTails, "ConcatV2", DenseIntoConcat},

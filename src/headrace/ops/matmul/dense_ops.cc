@@ -11,6 +11,7 @@ void DenseShape(ShapeContext& c) {
   const PartialShape input = c.attrs().Bool("is_matrix") ? c.InputOfRank(0, 2) : c.InputOfMinRank(0, 2);
   if (input.back().Differs(depth))
     throw InvalidArgument("the shapes ", input, " and ", weights, " cannot be multiplied");
+  c.MixesAlong(input.back());
   const PartialShape output = input.With(input.rank() - 1, weights[transposed ? 0 : 1]);
   c.SetOutput(0, output);
   if (output.known())
@@ -37,6 +38,14 @@ Kernel MakeDense(const KernelSetup& setup) {
   };
 }
 
+void RegroupShape(ShapeContext& c) {
+  const PartialShape& from = c.attrs().ShapeOf("from");
+  const PartialShape input = c.InputOfMinRank(0, from.rank());
+  const int kept = input.rank() - from.rank();
+  c.SameShape(input.From(kept), from, "the input's last axes and the weights' axes");
+  c.SetOutput(0, input.Sub(0, kept) + c.attrs().ShapeOf("to"));
+}
+
 constexpr OpDef Dense(std::string_view name, std::string_view summary, Trait traits) {
   return {.name = name,
           .summary = summary,
@@ -51,6 +60,12 @@ constexpr std::array kOps = {
     Dense("_Dense", "The last axis times constant weights, packed once, with a fused tail.", Trait::kTakesTail),
     Dense("_DenseRows", "A _Dense of a matrix with no chain in its tail, whose rows may lie apart.",
           Trait::kStridedOutput),
+    OpDef{.name = "_Regroup",
+          .summary = "Reshapes the last axes, whose sizes are known, and keeps those before them.",
+          .signature = "(input: T) -> (output: T)",
+          .attrs = "T: type; from: shape; to: shape",
+          .traits = Trait::kPure | Trait::kView,
+          .shape = RegroupShape},
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
-#include "headrace/graph/rewriter.h"
-#include "headrace/ops/array/transpose.h"
+#include "headrace/ops/matmul/contraction.h"
 #include "headrace/ops/op.h"
-#include "headrace/simd/gemm.h"
+#include "headrace/tensor/type_dispatch.h"
 
 namespace headrace {
 namespace {
@@ -34,74 +33,84 @@ void BatchMatMulV2Shape(ShapeContext& c) {
   ProductShape(c, c.InputOfMinRank(0, 2), c.InputOfMinRank(1, 2), c.attrs().Bool("adj_x"), c.attrs().Bool("adj_y"));
 }
 
-Tensor SwapLastAxes(const Tensor& tensor) {
-  Ints permutation;
-  for (int axis = 0; axis < tensor.rank(); ++axis) permutation.push_back(axis);
-  std::swap(permutation[tensor.rank() - 1], permutation[tensor.rank() - 2]);
-  return Transpose(tensor, permutation);
+void BatchMatMulShape(ShapeContext& c) {
+  const PartialShape x = c.InputOfMinRank(0, 2);
+  const PartialShape y = c.InputOfMinRank(1, 2);
+  c.SameShape(x.Sub(0, x.rank() - 2), y.Sub(0, y.rank() - 2), "the batches");
+  BatchMatMulV2Shape(c);
 }
 
-// Which of an operand's matrices goes into the output's matrix `index`.
-int64_t MatrixIndex(const Shape& operand, const Shape& output, int64_t index) {
-  if (operand.rank() == output.rank() && operand.Product(0, operand.rank() - 2) == output.Product(0, output.rank() - 2))
-    return index;
-  int64_t found = 0;
-  int64_t stride = 1;
-  for (int back = 3; back <= operand.rank(); ++back) {
-    const int64_t size = operand[operand.rank() - back];
-    if (size != 1) found += index % size * stride;
-    index /= output[output.rank() - back];
-    stride *= size;
-  }
-  return found;
-}
-
-void MultiplyFloats(const Tensor& a, const Tensor& b, bool transpose_b, Tensor& output) {
-  const int64_t depth = a.shape().back();
-  const int64_t columns = output.shape().back();
-  // One right-hand side for all the matrices on the left makes them one tall matrix.
-  const bool is_one_product = b.size() == depth * columns && a.size() * columns == output.size() * depth;
-  const int64_t rows = is_one_product ? output.size() / columns : output.dim(output.rank() - 2);
-  const int64_t count = output.size() / (rows * columns);
-  const auto multiply = [&](int64_t begin, int64_t end) {
-    simd::PackedMatrix packed(depth, columns);
-    int64_t packed_index = -1;
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t b_index = MatrixIndex(b.shape(), output.shape(), i);
-      if (std::exchange(packed_index, b_index) != b_index) {
-        packed.Pack(b.values<float>().data() + b_index * depth * columns, b.shape().back(), transpose_b);
-      }
-      packed.Multiply({.a = a.values<float>().data() + MatrixIndex(a.shape(), output.shape(), i) * rows * depth,
-                       .a_stride = depth,
-                       .rows = rows,
-                       .c = output.values<float>().data() + i * rows * columns,
-                       .c_stride = columns});
+Contraction PlanProduct(const RunContext& run, bool transpose_a, bool transpose_b) {
+  const int rank = run.Output(0).rank();
+  // The batch, and then rows, columns and depth.
+  std::vector<Contraction::Index> indices(rank + 1);
+  const auto place = [&](const Shape& shape, Contraction::Operand operand, int first, int second, bool transposed) {
+    const auto strides = StridesOf(shape);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (shape[axis] == 1) continue;
+      const int back = shape.rank() - axis;
+      Contraction::Index& index = indices[back > 2 ? rank - back : (back == 2) != transposed ? first : second];
+      index.size = shape[axis];
+      index.strides[operand] = strides[axis];
     }
   };
-  // A few large products share out their own rows or columns better.
-  if (count < 4 * int64_t{CurrentThreads()} && count % CurrentThreads() != 0) {
-    multiply(0, count);
-  } else {
-    ParallelFor(count, static_cast<double>(depth * columns) * (1 + static_cast<double>(rows) / 16), multiply);
-  }
+  place(run.Input(0).shape(), Contraction::kLeft, rank - 2, rank, transpose_a);
+  place(run.Input(1).shape(), Contraction::kRight, rank, rank - 1, transpose_b);
+  place(run.Output(0).shape(), Contraction::kResult, rank - 2, rank - 1, false);
+  return {run.output_type(0), std::move(indices)};
 }
 
-Kernel MakeProduct(const KernelSetup& setup, bool transpose_a, bool transpose_b) {
-  if (setup.input_type(0) != DataType::kFloat)
-    throw Unimplemented("products of ", setup.input_type(0), " are not supported");
+Tensor Conjugate(const Tensor& tensor) {
+  Tensor result = tensor.Clone();
+  for (Complex128& value : result.values<Complex128>()) value = std::conj(value);
+  return result;
+}
+
+Kernel MakeProduct(bool transpose_a, bool transpose_b, bool conjugates) {
   return [=](RunContext& run) {
-    if (run.Output(0).size() == 0) return;
-    const Tensor swapped = transpose_a ? SwapLastAxes(run.Input(0)) : Tensor();
-    MultiplyFloats(transpose_a ? swapped : run.Input(0), run.Input(1), transpose_b, run.Output(0));
+    if (SettleEmptyProduct(run.Input(0), run.Input(1), run.Output(0))) return;
+    const Tensor a = conjugates && transpose_a ? Conjugate(run.Input(0)) : Tensor();
+    const Tensor b = conjugates && transpose_b ? Conjugate(run.Input(1)) : Tensor();
+    const Contraction& product = run.Memo([&] { return PlanProduct(run, transpose_a, transpose_b); });
+    product.Run(a.valid() ? a : run.Input(0), b.valid() ? b : run.Input(1), run.Output(0));
   };
 }
 
 Kernel MakeMatMul(const KernelSetup& setup) {
-  return MakeProduct(setup, setup.attrs().Bool("transpose_a"), setup.attrs().Bool("transpose_b"));
+  return MakeProduct(setup.attrs().Bool("transpose_a"), setup.attrs().Bool("transpose_b"), false);
 }
 
 Kernel MakeBatchMatMul(const KernelSetup& setup) {
-  return MakeProduct(setup, setup.attrs().Bool("adj_x"), setup.attrs().Bool("adj_y"));
+  return MakeProduct(setup.attrs().Bool("adj_x"), setup.attrs().Bool("adj_y"), IsComplex(setup.output_type(0)));
+}
+
+// Casts both operands to the result's type, and keeps two attributes.
+void LowerMixedProduct(Rewriter& rw, const Node& node, std::string_view op, const char* first, const char* second) {
+  std::vector<Value*> inputs = node.inputs;
+  const DataType type = node.output()->dtype;
+  for (Value*& input : inputs) {
+    if (input->dtype != type) input = rw.Add("Cast", {input}, {{"DstT", type}});
+  }
+  rw.Replace(op, std::move(inputs), {{first, node.attrs.Get(first)}, {second, node.attrs.Get(second)}});
+}
+
+void LowerBatchMatMulV3(Rewriter& rw, const Node& node) {
+  LowerMixedProduct(rw, node, "BatchMatMulV2", "adj_x", "adj_y");
+}
+
+// The first version does not broadcast, so it keeps its own shape rule wherever that may still find a fault.
+void LowerBatchMatMul(Rewriter& rw, const Node& node) {
+  const PartialShape& x = node.input(0)->shape;
+  const PartialShape& y = node.input(1)->shape;
+  if (x.Sub(0, x.rank() - 2).Is(y.Sub(0, y.rank() - 2))) {
+    LowerBatchMatMulV3(rw, node);
+  } else {
+    LowerToContractedTypes(rw, node);
+  }
+}
+
+void LowerSparseMatMul(Rewriter& rw, const Node& node) {
+  LowerMixedProduct(rw, node, "MatMul", "transpose_a", "transpose_b");
 }
 
 constexpr std::array kOps = {
@@ -113,7 +122,25 @@ constexpr std::array kOps = {
               "uint8, uint16, uint32, uint64, complex64, complex128}; grad_a: bool = false; grad_b: bool = false",
           .traits = Trait::kPure | Trait::kRowWise,
           .shape = MatMulShape,
-          .kernel = MakeMatMul},
+          .kernel = MakeMatMul,
+          .lower = LowerToContractedTypes},
+    OpDef{.name = "SparseMatMul",
+          .summary = "MatMul of float or bfloat16 matrices, with hints about zeros that are ignored.",
+          .signature = "(a: Ta, b: Tb) -> (product: float)",
+          .attrs = "transpose_a: bool = false; transpose_b: bool = false; a_is_sparse: bool = false; "
+                   "b_is_sparse: bool = false; Ta: {float, bfloat16} = float; Tb: {float, bfloat16} = float",
+          .traits = Trait::kPure,
+          .shape = MatMulShape,
+          .lower = LowerSparseMatMul},
+    OpDef{.name = "BatchMatMul",
+          .summary = "Products of the matrices in the last two axes.",
+          .signature = "(x: T, y: T) -> (output: T)",
+          .attrs = "T: {bfloat16, half, float, double, int32, int64, complex64, complex128}; adj_x: bool = false; "
+                   "adj_y: bool = false; grad_x: bool = false; grad_y: bool = false",
+          .traits = Trait::kPure | Trait::kRowWise,
+          .shape = BatchMatMulShape,
+          .kernel = MakeBatchMatMul,
+          .lower = LowerBatchMatMul},
     OpDef{.name = "BatchMatMulV2",
           .summary = "Products of the matrices in the last two axes, with the others broadcast.",
           .signature = "(x: T, y: T) -> (output: T)",
@@ -121,7 +148,18 @@ constexpr std::array kOps = {
                    "complex128}; adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false",
           .traits = Trait::kPure | Trait::kRowWise,
           .shape = BatchMatMulV2Shape,
-          .kernel = MakeBatchMatMul},
+          .kernel = MakeBatchMatMul,
+          .lower = LowerToContractedTypes},
+    OpDef{.name = "BatchMatMulV3",
+          .summary = "BatchMatMulV2 with a type for each operand and for the result.",
+          .signature = "(x: Ta, y: Tb) -> (output: Tout)",
+          .attrs = "Ta: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complex64, complex128}; "
+                   "Tb: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complex64, complex128}; "
+                   "Tout: {bfloat16, half, float, double, int16, int32, int64, complex64, complex128}; "
+                   "adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false",
+          .traits = Trait::kPure,
+          .shape = BatchMatMulV2Shape,
+          .lower = LowerBatchMatMulV3},
 };
 
 }  // namespace
