@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "headrace/compile/branch_pruning.h"
 #include "headrace/compile/carried_function.h"
 #include "headrace/compile/input_name.h"
 #include "headrace/compile/loop_frames.h"
@@ -24,6 +25,7 @@ struct Imported {
   const Signature* signature = nullptr;  // Null if the node cannot run.
   Attrs attrs = {};
   std::vector<Value*> outputs = {};
+  bool is_awaited = false;  // It is a target, or a control edge leaves it.
 };
 
 // The top graph, or one call of a function.
@@ -63,7 +65,11 @@ class Importer {
     for (size_t i = 0; i < results.size(); ++i) {
       results[i] = ReadIfReference(graph_, results[i], {request.fetches[i], "fetch"}, {});
     }
-    return Finish(std::move(results));
+    Graph graph = Finish(std::move(results));
+    for (const auto& [name, imported] : top.nodes) {
+      if (IsPrunedInside(*imported.def)) PruneBranches(source_, *imported.node, imported.is_awaited);
+    }
+    return graph;
   }
 
   Graph ImportFunction(std::string_view caller, const FunctionName& name) && {
@@ -148,8 +154,10 @@ class Importer {
 
   Node* ControlSource(Scope& scope, std::string_view name) {
     if (IsFedPlaceholder(scope, name)) return nullptr;
-    const Imported* imported = Visit(scope, name);
-    return imported == nullptr ? nullptr : imported->node;
+    Imported* imported = Visit(scope, name);
+    if (imported == nullptr) return nullptr;
+    imported->is_awaited = true;
+    return imported->node;
   }
 
   // Imports a node after all that it depends on. The stack is explicit because graphs can be very deep.

@@ -32,11 +32,12 @@ std::map<std::string, Frame> FindFrames(std::span<const NodeDef* const> nodes) {
   struct Place {
     Nodes users = {};
     Frame* frame = nullptr;
-    int depth = -1;  // Of its outputs, once it is reached.
+    int depth = 0;                  // Of its outputs.
+    const Place* source = nullptr;  // What it was reached from.
   };
   std::unordered_map<std::string_view, Place> places;
   for (const NodeDef* node : nodes) places[node->name];
-  Place outside{.depth = 0};
+  Place outside;
   for (const NodeDef* node : nodes) {
     bool has_source = false;
     for (const std::string& input : node->inputs) {
@@ -52,7 +53,11 @@ std::map<std::string, Frame> FindFrames(std::span<const NodeDef* const> nodes) {
     const Place& from = *reached[next];
     for (const NodeDef* node : from.users) {
       Place& place = places[node->name];
-      if (place.depth >= 0) continue;
+      if (place.source != nullptr) {
+        if (place.source->depth == from.depth && (from.depth == 0 || place.source->frame == from.frame)) continue;
+        throw InvalidArgument("the inputs of ", Origin{node->name, node->op}, " come from different loops");
+      }
+      place.source = &from;
       place.depth = std::max(0, from.depth + (Is(node, "Enter") ? 1 : 0) - (Is(node, "Exit") ? 1 : 0));
       place.frame = from.frame;
       reached.push_back(&place);

@@ -5,6 +5,7 @@
 #include "headrace/ops/containers/elements.h"
 #include "headrace/ops/containers/tensor_array.h"
 #include "headrace/ops/op.h"
+#include "headrace/ops/reference_form.h"
 
 // The first version's handle is a reference and the third's a resource, which are the same at run time. The second's is
 // a name, so its ops lower to the third's. A `flow` carries nothing: it only orders the ops.
@@ -283,12 +284,6 @@ constexpr OpDef kClose = {
     "TensorArrayCloseV3", "Drops a tensor array's elements.", "(handle: resource) -> ()", "", Trait::kNone, nullptr,
     Plain<RunClose>};
 
-constexpr OpDef V1(OpDef op, std::string_view name, std::string_view signature) {
-  op.name = name;
-  op.signature = signature;
-  return op;
-}
-
 constexpr OpDef V2(const OpDef& op, std::string_view name, std::string_view signature) {
   return {.name = name,
           .summary = op.summary,
@@ -312,18 +307,20 @@ constexpr std::array kOps = {
           "dtype: type; dynamic_size: bool = false; clear_after_read: bool = true; tensor_array_name: string = ''; "
           "element_shape: shape = ?",
           kReads, CreateShape, MakeCreate},
-    V1(kWrite, "TensorArrayWrite",
-       "(handle: Ref(string), index: int32, value: T, flow_in: float) -> (flow_out: float)"),
-    V1(kScatter, "TensorArrayScatter",
-       "(handle: Ref(string), indices: int32, value: T, flow_in: float) -> (flow_out: float)"),
-    V1(kSplit, "TensorArraySplit",
-       "(handle: Ref(string), value: T, lengths: int64, flow_in: float) -> (flow_out: float)"),
-    V1(kRead, "TensorArrayRead", "(handle: Ref(string), index: int32, flow_in: float) -> (value: dtype)"),
-    V1(kGather, "TensorArrayGather", "(handle: Ref(string), indices: int32, flow_in: float) -> (value: dtype)"),
-    V1(kGather, "TensorArrayPack", "(handle: Ref(string), flow_in: float) -> (value: dtype)"),
-    V1(kConcat, "TensorArrayConcat", "(handle: Ref(string), flow_in: float) -> (value: dtype, lengths: int64)"),
-    V1(kSize, "TensorArraySize", "(handle: Ref(string), flow_in: float) -> (size: int32)"),
-    V1(kClose, "TensorArrayClose", "(handle: Ref(string)) -> ()"),
+    WithReference(kWrite, "TensorArrayWrite",
+                  "(handle: Ref(string), index: int32, value: T, flow_in: float) -> (flow_out: float)"),
+    WithReference(kScatter, "TensorArrayScatter",
+                  "(handle: Ref(string), indices: int32, value: T, flow_in: float) -> (flow_out: float)"),
+    WithReference(kSplit, "TensorArraySplit",
+                  "(handle: Ref(string), value: T, lengths: int64, flow_in: float) -> (flow_out: float)"),
+    WithReference(kRead, "TensorArrayRead", "(handle: Ref(string), index: int32, flow_in: float) -> (value: dtype)"),
+    WithReference(kGather, "TensorArrayGather",
+                  "(handle: Ref(string), indices: int32, flow_in: float) -> (value: dtype)"),
+    WithReference(kGather, "TensorArrayPack", "(handle: Ref(string), flow_in: float) -> (value: dtype)"),
+    WithReference(kConcat, "TensorArrayConcat",
+                  "(handle: Ref(string), flow_in: float) -> (value: dtype, lengths: int64)"),
+    WithReference(kSize, "TensorArraySize", "(handle: Ref(string), flow_in: float) -> (size: int32)"),
+    WithReference(kClose, "TensorArrayClose", "(handle: Ref(string)) -> ()"),
     OpDef{"TensorArrayUnpack", "Fills a tensor array with a tensor's rows.",
           "(handle: Ref(string), value: T, flow_in: float) -> (flow_out: float)", "T: type", kWrites, UnpackShape,
           Plain<RunUnpack>},
