@@ -1,0 +1,78 @@
+"""Checks the answers of headrace and its peers, and prints their times side by side as Markdown."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import statistics
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import csv_dataset
+import csv_job
+import latency
+import set_diff
+from common import THREADS, Row
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+MODELS = ["mlp", "tabular", "dlrm", "text_cnn", "lstm", "bert_mini", "mobilenet_v2", "efficientnet_b0", "resnet50"]
+PARTS = ["latency", "job", "dataset", "setdiff"]
+PEERS = ["tensorflow-cpu", "onnxruntime", "openvino", "polars", "pyarrow", "duckdb"]
+
+
+def lead(times: dict[str, float]) -> float:
+    """How many times as fast as its best peer headrace is."""
+    return min(seconds for engine, seconds in times.items() if engine != "headrace") / times["headrace"]
+
+
+def print_table(title: str, per_second: float, measured: Iterable[Row]) -> list[Row]:
+    rows = list(measured)
+    engines = list(dict.fromkeys(engine for _, times in rows for engine in times))
+    print(f"\n| {title} | {' | '.join(engines)} | lead |\n|---|{'--:|' * (len(engines) + 1)}")
+    for label, times in rows:
+        cells = [f"{times[engine] * per_second:,.1f}" if engine in times else "fails" for engine in engines]
+        print(
+            f"| {label} | {' | '.join(cells)} | {f'{lead(times):.2f}x' if 'headrace' in times else 'none'} |",
+            flush=True,
+        )
+    return rows
+
+
+def print_means(rows: list[Row]) -> None:
+    converted = [row for row in rows if row[1].keys() & {"ONNX Runtime", "OpenVINO"}]
+    for label, some in (("in all", rows), ("that a converter runs", converted)):
+        if some and all("headrace" in times for _, times in some):
+            mean = statistics.geometric_mean(lead(times) for _, times in some)
+            print(f"\nGeometric mean of the leads, over the {len(some)} workloads {label}: {mean:.2f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="for the latency table")
+    parser.add_argument("--rounds", type=int, default=2, help="how often the engines take turns at latency")
+    parser.add_argument("--work", type=Path, default=BUILD / "bench", help="where models and tables are kept")
+    options = parser.parse_args()
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    options.work.mkdir(parents=True, exist_ok=True)
+    library = BUILD / "lib" / "libheadrace.so"
+
+    print(f"{THREADS} threads; {', '.join(f'{peer} {version(peer)}' for peer in PEERS)}")
+    if "latency" in options.parts:
+        print_means(
+            print_table("one call (µs)", 1e6, latency.measure(library, options.work, options.models, options.rounds))
+        )
+    if "job" in options.parts:
+        latency.make_models(options.work, ["tabular"])
+        row, memory = csv_job.measure(BUILD / "bin" / "headrace", options.work)
+        print_table("CSV to CSV (ms)", 1e3, [row])
+        print(f"\nheadrace's peak memory: {memory / 1e6:.0f} MB")
+    if "dataset" in options.parts:
+        print_table("CSVDataset and batch (ms)", 1e3, csv_dataset.measure(library, options.work))
+    if "setdiff" in options.parts:
+        print_table("SetDiff1D (ms)", 1e3, set_diff.measure(library))
+
+
+if __name__ == "__main__":
+    main()
