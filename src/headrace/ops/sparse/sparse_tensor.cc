@@ -1,0 +1,132 @@
+#include "headrace/ops/sparse/sparse_tensor.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "headrace/base/parallel.h"
+#include "headrace/base/small_copy.h"
+#include "headrace/tensor/strided_copy.h"
+
+namespace headrace {
+
+SparseDims SparseInput(ShapeContext& c, int indices, int values, int shape) {
+  const PartialShape matrix = c.InputOfRank(indices, 2);
+  SparseDims dims = {matrix[0], matrix[1]};
+  if (values >= 0) dims.count = c.SameDim(dims.count, c.InputOfRank(values, 1)[0], "number of indices and of values");
+  if (shape >= 0) dims.rank = c.SameDim(dims.rank, c.InputOfRank(shape, 1)[0], "rank of the indices and of the shape");
+  return dims;
+}
+
+void SetSparseOutput(ShapeContext& c, SparseDims dims, int indices, int values, int shape) {
+  c.SetOutput(indices, {dims.count, dims.rank});
+  if (values >= 0) c.SetOutput(values, {dims.count});
+  if (shape >= 0) c.SetOutput(shape, {dims.rank});
+}
+
+void CheckMinRank(SparseDims dims, int rank) {
+  if (dims.rank.known() && dims.rank.value() < rank) {
+    throw InvalidArgument("the sparse tensor has rank ", dims.rank, ", but must have at least rank ", rank);
+  }
+}
+
+void SparseIndices::CheckBounds(std::span<const int64_t> shape) const {
+  for (int64_t axis = 0; axis < rank_; ++axis) {
+    const auto size = static_cast<uint64_t>(std::max<int64_t>(shape[axis], 0));
+    for (int64_t i = 0; i < count_; ++i) {
+      if (static_cast<uint64_t>(data_[i * rank_ + axis]) < size) continue;
+      throw InvalidArgument("indices[", i, "] is [", StrJoin((*this)[i]), "], which is outside the shape [",
+                            StrJoin(shape), "]");
+    }
+  }
+}
+
+void SparseIndices::CheckOrder() const {
+  for (int64_t i = 1; i < count_; ++i) {
+    if (std::ranges::lexicographical_compare((*this)[i - 1], (*this)[i])) continue;
+    throw InvalidArgument("indices[", i, "] is [", StrJoin((*this)[i]), "] and follows [", StrJoin((*this)[i - 1]),
+                          "], but indices must be distinct and in order, as tf.sparse.reorder leaves them");
+  }
+}
+
+std::vector<int64_t> SparseIndices::SortedOrder() const {
+  std::vector<int64_t> order(count_);
+  std::iota(order.begin(), order.end(), 0);
+  const auto before = [&](int64_t a, int64_t b) {
+    return std::ranges::lexicographical_compare((*this)[a], (*this)[b]);
+  };
+  if (!std::ranges::is_sorted(order, before)) std::ranges::stable_sort(order, before);
+  return order;
+}
+
+RowSplits SparseIndices::Groups(int64_t axes) const {
+  const Scratch<int64_t> ids(count_);
+  int64_t groups = 0;
+  for (int64_t i = 0; i < count_; ++i) {
+    groups += i == 0 || !std::ranges::equal((*this)[i - 1].first(axes), (*this)[i].first(axes)) ? 1 : 0;
+    ids[i] = groups - 1;
+  }
+  return RowSplits::OfRowIds(ids, 1, groups);
+}
+
+SparseTensor SparseTensor::Take(std::span<const int64_t> positions) const {
+  return {TakeRows(indices, positions), TakeRows(values, positions), shape};
+}
+
+SparseTensor SparseInput(const RunContext& run, int first, int step) {
+  const auto view = [&](int part) {
+    const Tensor& input = run.Input(first + part * step);
+    return input.View(input.shape());
+  };
+  return {view(0), view(1), view(2)};
+}
+
+void SetSparseOutput(RunContext& run, SparseTensor tensor, int first, int step) {
+  run.SetOutput(first, std::move(tensor.indices));
+  run.SetOutput(first + step, std::move(tensor.values));
+  run.SetOutput(first + 2 * step, std::move(tensor.shape));
+}
+
+SparseTensor LeftAligned(const RowSplits& rows, Tensor values) {
+  Tensor indices(DataType::kInt64, {rows.total(), 2});
+  int64_t* index = indices.values<int64_t>().data();
+  for (int64_t row = 0; row < rows.rows(); ++row) {
+    for (int64_t column = 0, length = rows.length(row); column < length; ++column) {
+      *index++ = row;
+      *index++ = column;
+    }
+  }
+  return {std::move(indices), std::move(values), Tensor::Vector<int64_t>(std::array{rows.rows(), rows.Longest()})};
+}
+
+Tensor TakeRows(const Tensor& tensor, std::span<const int64_t> positions) {
+  Tensor taken(tensor.dtype(), tensor.shape().With(0, std::ssize(positions)));
+  const int64_t bytes = tensor.shape().ProductFrom(1) * tensor.element_size();
+  ParallelFor(std::ssize(positions), 6 + static_cast<double>(bytes) / 8, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      if (positions[i] < 0) {
+        std::memset(taken.bytes() + i * bytes, 0, bytes);
+      } else {
+        CopyBytes(tensor.bytes() + positions[i] * bytes, taken.bytes() + i * bytes, bytes);
+      }
+    }
+  });
+  taken.Keep(tensor);
+  return taken;
+}
+
+Tensor Broadcasted(const Tensor& tensor, const Shape& shape) {
+  if (tensor.size() == shape.num_elements()) return tensor.View(shape);
+  const auto from = StridesOf(tensor.shape());
+  const auto to = StridesOf(shape);
+  std::vector<StridedCopy::Axis> axes;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int own = axis - (shape.rank() - tensor.rank());
+    axes.push_back({shape[axis], own < 0 || tensor.dim(own) == 1 ? 0 : from[own], to[axis]});
+  }
+  Tensor result(tensor.dtype(), shape);
+  StridedCopy(axes, tensor.element_size()).Run(tensor.bytes(), result.bytes());
+  result.Keep(tensor);
+  return result;
+}
+
+}  // namespace headrace
