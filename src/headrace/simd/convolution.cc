@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kSliceChannels = 64;
 // Pixels that it covers before the next channels, and before what follows it.
 constexpr int64_t kBandStrips = 32;
+// The part of an expanded image that exists at a time, which leaves most of L2 to the input and the output.
+constexpr int64_t kExpandedFloats = 24576;
 
 bool IsPointwise(const Window& window) {
   return std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
@@ -83,12 +85,12 @@ class WindowPieces {
   float* next_patch_;
 };
 
-// Part i of `channels` in slices of about `width`. The last takes in a remainder, so that none is under a vector.
-Range SliceOf(int64_t channels, int64_t width, int64_t i) {
-  return {i * width, channels - (i + 1) * width < width / 2 ? channels : (i + 1) * width};
-}
+// The last slice takes in a small remainder, so that none is narrower than a vector.
+int64_t CountSlices(int64_t channels) { return std::max<int64_t>(1, (channels + kSliceChannels / 2) / kSliceChannels); }
 
-int64_t CountSlices(int64_t channels, int64_t width) { return std::max<int64_t>(1, (channels + width / 2) / width); }
+Range ChannelsOfSlice(int64_t channels, int64_t i) {
+  return {i * kSliceChannels, i + 1 == CountSlices(channels) ? channels : (i + 1) * kSliceChannels};
+}
 
 }  // namespace
 
@@ -136,6 +138,18 @@ DepthwiseFilter::DepthwiseFilter(const Filter& filter)
   }
 }
 
+DepthwiseSlice DepthwiseFilter::SliceOf(const Convolution& convolution, Range channels) const {
+  return {.window = &convolution.window,
+          .input = convolution.input + channels.first,
+          .input_stride = channels_,
+          .input_lines = std::numeric_limits<int64_t>::max(),
+          .weights = weights_.data() + channels.first,
+          .output = convolution.output + channels.first,
+          .stride = channels_,
+          .channels = channels.size(),
+          .epilogue = convolution.epilogue.At(0, channels.first)};
+}
+
 void DepthwiseFilter::Apply(const Convolution& convolution, FinishRows finish) const {
   const Window& window = convolution.window;
   const int64_t per_line = CeilDiv(window.width().output, kStripPixels);
@@ -146,13 +160,62 @@ void DepthwiseFilter::Apply(const Convolution& convolution, FinishRows finish) c
   ParallelFor(window.output_lines() * per_line, cycles, [&](int64_t begin, int64_t end) {
     for (; begin < end; begin += kBandStrips) {
       const Range band = {begin, std::min(end, begin + kBandStrips)};
-      for (int64_t i = 0; i < CountSlices(channels_, kSliceChannels); ++i) {
-        const Range slice = SliceOf(channels_, kSliceChannels, i);
-        strips_({&window, convolution.input + slice.first, channels_, weights_.data() + slice.first,
-                 convolution.output + slice.first, channels_, slice.size(), convolution.epilogue.At(0, slice.first)},
-                band);
+      for (int64_t i = 0; i < CountSlices(channels_); ++i) {
+        strips_(SliceOf(convolution, ChannelsOfSlice(channels_, i)), band);
       }
       finish(pixel_of(band.first), pixel_of(band.last));
+    }
+  });
+}
+
+void DepthwiseFilter::ApplyToExpanded(const Convolution& convolution, const PackedMatrix& expansion,
+                                      const Epilogue& expand) const {
+  const Window& window = convolution.window;
+  const WindowAxis& y = window.height();
+  const int64_t width = window.width().input;
+  const int64_t per_line = CeilDiv(window.width().output, kStripPixels);
+  const int64_t extent = (y.size - 1) * y.dilation + 1;
+  const int64_t roomy = std::max(extent, kExpandedFloats / (std::max<int64_t>(1, width) * kSliceChannels));
+  const int64_t ring_lines = std::max<int64_t>(1, std::min(roomy, y.input));
+  const int64_t step = roomy >= y.input ? y.output : (roomy - extent) / y.stride + 1;
+
+  // Some lines of one image's output, for one slice of the channels.
+  const auto run_lines = [&](int64_t image, Range channels, Range lines) {
+    const int64_t stride = channels.size();
+    const Scratch<float> ring(CheckedMul(ring_lines, width * stride));
+    DepthwiseSlice slice = SliceOf(convolution, channels);
+    slice.input = ring.data();
+    slice.input_stride = stride;
+    slice.input_lines = ring_lines;
+    const auto input_line = [&](int64_t place) { return image * y.input + std::clamp<int64_t>(place, 0, y.input); };
+    for (int64_t line = lines.first, expanded = 0; line < lines.last; line += step) {
+      const int64_t last = std::min(lines.last, line + step);
+      const int64_t needed = input_line(y.Place(last - 1) + extent);
+      for (expanded = std::max(expanded, input_line(y.Place(line))); expanded < needed;) {
+        const int64_t place = expanded % ring_lines;
+        const int64_t count = std::min(needed - expanded, ring_lines - place);
+        expansion.Multiply({.a = convolution.input + expanded * width * expansion.depth(),
+                            .a_stride = expansion.depth(),
+                            .rows = count * width,
+                            .c = ring.data() + place * width * stride - channels.first,
+                            .c_stride = stride,
+                            .epilogue = expand},
+                           channels.first, channels.last);
+        expanded += count;
+      }
+      strips_(slice, {(image * y.output + line) * per_line, (image * y.output + last) * per_line});
+    }
+  };
+
+  const int64_t slices = CountSlices(channels_);
+  const double cycles =
+      static_cast<double>(kSliceChannels * width * (y.stride * expansion.depth() + window.taps())) / 16;
+  ParallelFor(window.batch * slices * y.output, cycles, [&](int64_t at, int64_t end) {
+    while (at < end) {
+      const int64_t line = at % y.output;
+      const int64_t count = std::min(end - at, y.output - line);
+      run_lines(at / y.output / slices, ChannelsOfSlice(channels_, at / y.output % slices), {line, line + count});
+      at += count;
     }
   });
 }

@@ -35,6 +35,8 @@ class DirectFilter {
   explicit DirectFilter(const Filter& filter);
 
   void Apply(const Convolution& convolution, FinishRows finish) const;
+  // Of the first group, as [taps * inputs, outputs].
+  const PackedMatrix& weights() const { return groups_[0]; }
 
  private:
   int64_t inputs_;
@@ -49,6 +51,7 @@ struct DepthwiseSlice {
   const Window* window;
   const float* input;
   int64_t input_stride;
+  int64_t input_lines;  // Line i is at i % input_lines, so that the input can be a ring.
   const float* weights;
   float* output;
   int64_t stride;  // Of the output, and of the weights' taps.
@@ -66,8 +69,13 @@ class DepthwiseFilter {
   explicit DepthwiseFilter(const Filter& filter);
 
   void Apply(const Convolution& convolution, FinishRows finish) const;
+  // The same on the image expand(input * expansion), of which only a few lines and channels exist at a time. It has
+  // two spatial axes, and `expand` has no residual.
+  void ApplyToExpanded(const Convolution& convolution, const PackedMatrix& expansion, const Epilogue& expand) const;
 
  private:
+  DepthwiseSlice SliceOf(const Convolution& convolution, Range channels) const;
+
   DepthwiseStrips strips_ = FindDepthwise();
   int64_t channels_;
   std::vector<float> weights_;

@@ -115,7 +115,8 @@ void Depthwise(const DepthwiseSlice& slice, Range strips) {
   const Scratch<Segment> segments(window.taps());
   for (int64_t line = strips.first / per_line; line * per_line < strips.last; ++line) {
     Tap* rows_end = rows.data();
-    window.ForEachInputLine(line, [&](int64_t from, int64_t row) { *rows_end++ = {from * x.input, row * x.size}; });
+    window.ForEachInputLine(
+        line, [&](int64_t from, int64_t row) { *rows_end++ = {from % slice.input_lines * x.input, row * x.size}; });
     const int64_t first = std::max<int64_t>(0, strips.first - line * per_line) * kStripPixels;
     const int64_t last = std::min(x.output, (strips.last - line * per_line) * kStripPixels);
     for (int64_t at = first; at < last; at += kStripPixels) {

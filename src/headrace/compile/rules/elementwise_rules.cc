@@ -56,7 +56,7 @@ void AddInRegisters(Rewriter& rw, const Node& add, const Environment& /*environm
     FusedTail tail = FusedTail::From(host->detail.get());
     Value* other = add.input(1 - i);
     const PartialShape& shape = add.input(i)->shape;
-    if (tail.clamps() || tail.chain) continue;
+    if (!tail.is_linear()) continue;
     if (!tail.bias.valid() && other->is_constant() && other->constant.rank() > 0 &&
         shape.back().Is(other->constant.size()) && shape.back().Is(other->constant.shape().back())) {
       tail.bias = other->constant;
@@ -77,7 +77,7 @@ void ClampInRegisters(Rewriter& rw, const Node& limit, const Environment& /*envi
   const std::optional<double> scalar = rw.KnownScalar(limit.input(1));
   if (host == nullptr || !scalar || std::isnan(*scalar)) return;
   FusedTail tail = FusedTail::From(host->detail.get());
-  if (tail.chain) return;
+  if (tail.swish || tail.chain) return;
   const auto bound = static_cast<float>(*scalar);
   for (float* end : {&tail.lowest, &tail.highest})
     *end = limit.Is("Maximum") ? std::max(*end, bound) : std::min(*end, bound);

@@ -24,4 +24,8 @@ void TailRun::Finish(int64_t first_row, int64_t last_row) const {
   if (chain_ != nullptr) chain_->Run(operands_, *output_, first_row * width, last_row * width);
 }
 
+void TailRun::FinishAll() const {
+  if (chain_ != nullptr) chain_->Run(operands_, *output_);
+}
+
 }  // namespace headrace

@@ -20,7 +20,8 @@ struct FusedTail {
     return detail != nullptr ? *static_cast<const FusedTail*>(detail) : FusedTail();
   }
 
-  bool clamps() const { return lowest > -kInfinity || highest < kInfinity; }
+  // Whether it only adds.
+  bool is_linear() const { return lowest == -kInfinity && highest == kInfinity && !swish && !chain; }
   int num_inputs() const { return (has_residual ? 1 : 0) + (chain ? static_cast<int>(chain->inputs.size()) - 1 : 0); }
 
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -42,6 +43,8 @@ class TailRun {
   simd::Epilogue epilogue() const { return epilogue_; }
   // Runs the chain, if there is one, on these rows of the last axis.
   void Finish(int64_t first_row, int64_t last_row) const;
+  // The same on all rows, on as many threads as pay.
+  void FinishAll() const;
 
  private:
   simd::Epilogue epilogue_;
