@@ -5,6 +5,7 @@
 
 #include "headrace/compile/carried_function.h"
 #include "headrace/compile/input_name.h"
+#include "headrace/ops/control/branches.h"
 
 namespace headrace {
 namespace {
@@ -51,15 +52,10 @@ bool IsPrunedInside(const NodeDef& node) {
 }
 
 void PruneBranches(const IndexedGraph& graph, Node& node, bool is_awaited) {
-  if (node.Is("If")) {
-    for (const std::string_view name : {"then_branch", "else_branch"}) {
-      node.attrs.Set(name, Pruned(graph, node.attrs.Function(name), node, is_awaited));
-    }
-  } else if (node.Is("Case")) {
-    AttrList branches = node.attrs.List("branches");
-    for (FunctionName& branch : branches.functions) branch = Pruned(graph, branch, node, is_awaited);
-    node.attrs.Set("branches", std::move(branches));
-  }
+  if (node.op == nullptr || !HasBranches(node.attrs)) return;
+  std::vector<FunctionName> branches = BranchesOf(node.attrs);
+  for (FunctionName& branch : branches) branch = Pruned(graph, branch, node, is_awaited);
+  SetBranches(std::move(branches), node.attrs);
 }
 
 }  // namespace headrace

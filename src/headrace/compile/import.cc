@@ -6,6 +6,7 @@
 
 #include "headrace/compile/branch_pruning.h"
 #include "headrace/compile/carried_function.h"
+#include "headrace/compile/graph_copy.h"
 #include "headrace/compile/input_name.h"
 #include "headrace/compile/loop_frames.h"
 #include "headrace/compile/node_builder.h"
@@ -86,9 +87,7 @@ class Importer {
 
  private:
   Graph Finish(std::vector<Value*> results) {
-    for (Value* result : results) ++result->uses;
-    graph_.results = std::move(results);
-    graph_.Prune();
+    SetResults(graph_, std::move(results));
     return std::move(graph_);
   }
 
@@ -354,6 +353,8 @@ Graph ImportRequest(const Environment& environment, const Request& request) {
 }
 
 Graph ImportFunction(const Environment& environment, std::string_view caller, const FunctionName& function) {
+  const CarriedFunction* carried = CarriedFunction::In(function);
+  if (carried != nullptr && carried->body) return CopyGraph(*carried->body);
   return Importer(environment).ImportFunction(caller, function);
 }
 

@@ -13,6 +13,7 @@ namespace {
 
 using Nodes = std::vector<const NodeDef*>;
 using NodeSet = std::unordered_set<const NodeDef*>;
+using NodesByName = std::unordered_map<std::string_view, const NodeDef*>;
 
 // Whether the node is of this op, or of its form for references.
 bool Is(const NodeDef* node, std::string_view op) {
@@ -77,8 +78,8 @@ std::map<std::string, Frame> FindFrames(std::span<const NodeDef* const> nodes) {
 // every iteration shares. The Enter and Exit nodes stay outside, and only pass their values on.
 class Raiser {
  public:
-  Raiser(std::string_view name, const Frame& frame, std::string_view prefix, const Attrs& attrs)
-      : name_(name), frame_(frame), prefix_(prefix), attrs_(attrs) {
+  Raiser(std::string_view name, const Frame& frame, const NodesByName& all, std::string_view prefix, const Attrs& attrs)
+      : name_(name), frame_(frame), all_(all), prefix_(prefix), attrs_(attrs) {
     for (const Nodes* nodes : {&frame.enters, &frame.inner}) {
       for (const NodeDef* node : *nodes) by_name_.emplace(node->name, node);
     }
@@ -107,6 +108,7 @@ class Raiser {
     const NodeDef* node;  // What stands for it inside the frame.
     std::string initial;
     std::string next;
+    bool is_ref = node->op.starts_with("Ref");
   };
 
   Error Unusual(const NodeDef& node, std::string_view problem) const {
@@ -175,11 +177,25 @@ class Raiser {
     }
   }
 
+  // In TensorFlow, the Identity of a reference shares the variable's memory, so a loop that takes both sees its own
+  // writes. This finds the RefEnter of the variable that an Enter brings in such a view of.
+  const NodeDef* ReferenceReadBy(const NodeDef& enter) const {
+    const auto read = all_.find(NodeNameOf(Input(enter, 0)));
+    if (read == all_.end() || read->second->op != "Identity") return nullptr;
+    const auto found = std::ranges::find_if(frame_.enters, [&](const NodeDef* other) {
+      return other->op == "RefEnter" && Input(*other, 0) == Input(*read->second, 0);
+    });
+    return found == frame_.enters.end() ? nullptr : *found;
+  }
+
   void FindShared() {
     NodeSet initials;
     for (const Variable& variable : variables_) initials.insert(Source(variable.initial));
     for (const NodeDef* enter : frame_.enters) {
-      if (IsShared(*enter) || !initials.contains(enter)) AddVariable({enter, enter->name + ":0", enter->name + ":0"});
+      if (!IsShared(*enter) && initials.contains(enter)) continue;
+      const NodeDef* reference = ReferenceReadBy(*enter);
+      const NodeDef* source = reference != nullptr ? reference : enter;
+      AddVariable({enter, source->name + ":0", enter->name + ":0", source->op == "RefEnter"});
     }
   }
 
@@ -224,7 +240,7 @@ class Raiser {
   ArgDef Argument(const Variable& variable) const {
     return {.name = variable.node->name,
             .type = Substitute(variable.node->attrs, attrs_).Type("T"),
-            .is_ref = variable.node->op.starts_with("Ref")};
+            .is_ref = variable.is_ref};
   }
 
   std::shared_ptr<CarriedFunction> MakeFunction(std::string_view role, const NodeSet& members) const {
@@ -274,9 +290,10 @@ class Raiser {
 
   std::string_view name_;
   const Frame& frame_;
+  const NodesByName& all_;
   std::string_view prefix_;
   const Attrs& attrs_;
-  std::unordered_map<std::string_view, const NodeDef*> by_name_;
+  NodesByName by_name_;  // The frame's.
   std::vector<Variable> variables_;
   std::unordered_map<const NodeDef*, size_t> positions_;
   std::string predicate_;
@@ -289,8 +306,10 @@ bool HasLoopFrames(std::span<const NodeDef> nodes) {
 }
 
 RaisedLoops RaiseLoops(std::span<const NodeDef* const> nodes, std::string_view prefix, const Attrs& attrs) {
+  NodesByName all;
+  for (const NodeDef* node : nodes) all.emplace(node->name, node);
   RaisedLoops raised;
-  for (const auto& [name, frame] : FindFrames(nodes)) Raiser(name, frame, prefix, attrs).Raise(raised);
+  for (const auto& [name, frame] : FindFrames(nodes)) Raiser(name, frame, all, prefix, attrs).Raise(raised);
   return raised;
 }
 

@@ -5,7 +5,11 @@
 
 #include "headrace/compile/deadness.h"
 #include "headrace/compile/folding.h"
+#include "headrace/compile/graph_copy.h"
+#include "headrace/compile/import.h"
 #include "headrace/compile/node_builder.h"
+#include "headrace/compile/specializer.h"
+#include "headrace/ops/control/branches.h"
 #include "headrace/ops/registry.h"
 
 namespace headrace {
@@ -13,6 +17,11 @@ namespace {
 
 // Rules reach a fixed point in two or three sweeps. This only bounds the time if two of them undo each other.
 constexpr int kMostSweeps = 12;
+
+// A function may call itself through a conditional, so only this many branches are inlined, and only this deep in one
+// sweep.
+constexpr int kMostInlinedBranches = 10'000;
+constexpr int kDeepestInlinedBranch = 8;
 
 #ifdef NDEBUG
 constexpr bool kVerify = false;
@@ -24,8 +33,11 @@ constexpr bool kVerify = true;
 
 class Optimizer::Sweep {
  public:
-  Sweep(Optimizer& optimizer, Rule::Phase phase)
-      : optimizer_(optimizer), environment_(optimizer.environment_), graph_(optimizer.graph_) {
+  Sweep(Optimizer& optimizer, Rule::Phase phase, Specializer* specializer)
+      : optimizer_(optimizer),
+        environment_(optimizer.environment_),
+        graph_(optimizer.graph_),
+        specializer_(specializer) {
     if (!environment_.session->options.optimize) return;
     for (const auto source : RuleSources()) {
       for (const Rule& rule : source()) {
@@ -66,12 +78,13 @@ class Optimizer::Sweep {
       const size_t first = graph_.nodes.size();
       Node* node = headrace::AddNode(graph_, std::move(spec));
       node->detail = std::move(detail);
-      // What the edit has built so far must survive the folding of its users.
-      std::vector<Value*> outputs = node->outputs;
-      for (Value* output : outputs) Hold(output);
-      sweep_.VisitFrom(first);
-      std::ranges::transform(outputs, outputs.begin(), Graph::Resolve);
-      return outputs;
+      return Settle(first, node->outputs);
+    }
+
+    // Adds all the nodes of a function, and returns its results.
+    std::vector<Value*> AddCopy(const Graph& function, std::span<Value* const> args) {
+      const size_t first = graph_.nodes.size();
+      return Settle(first, CopyNodes(function, args, graph_));
     }
 
     Value* Constant(const Tensor& tensor) override { return graph_.NewConstant(tensor); }
@@ -95,6 +108,14 @@ class Optimizer::Sweep {
 
    private:
     void Hold(Value* value) { ++held_.emplace_back(value)->uses; }
+
+    // Visits the nodes from `first` on. What the edit has built so far must survive the folding of its users.
+    std::vector<Value*> Settle(size_t first, std::vector<Value*> outputs) {
+      for (Value* output : outputs) Hold(output);
+      sweep_.VisitFrom(first);
+      std::ranges::transform(outputs, outputs.begin(), Graph::Resolve);
+      return outputs;
+    }
 
     // If the root may be dead, what replaces it must be dead with it.
     std::vector<Node*> Gate() {
@@ -156,7 +177,7 @@ class Optimizer::Sweep {
     }
     if (node.op != nullptr) {
       Infer(node);
-      if (Lower(node) || Simplify(node) || ApplyRules(node)) return;
+      if (Lower(node) || Simplify(node) || Specialize(node) || ApplyRules(node)) return;
     }
     graph_.nodes.push_back(&node);
   }
@@ -181,6 +202,7 @@ class Optimizer::Sweep {
     if (!environment_.session->options.optimize || !node.condition.empty() || node.fails) return false;
     if (node.Has(Trait::kSwitch)) return ResolveSwitch(node);
     if (node.Has(Trait::kMerge)) return ResolveMerge(node);
+    if (HasBranches(node.attrs)) return InlineBranch(node);
     std::optional<std::vector<Value*>> values;
     if (node.Has(Trait::kIdentity)) values = node.inputs;
     if (!values) values = Fold(environment_, graph_, node);
@@ -206,6 +228,39 @@ class Optimizer::Sweep {
     const auto live = std::ranges::find_if(node.inputs, is_live);
     const auto index = static_cast<int32_t>(live - node.inputs.begin());
     Bypass(node, std::vector{*live, graph_.NewConstant(Tensor::Scalar(index))});
+    return true;
+  }
+
+  // The branch that a constant picks takes the conditional's place.
+  bool InlineBranch(Node& node) {
+    if (!node.input(0)->is_constant() || depth_ >= kDeepestInlinedBranch || optimizer_.inlined_ >= kMostInlinedBranches)
+      return false;
+    Graph branch;
+    try {
+      const size_t taken = BranchChooser(node.attrs)(node.input(0)->constant);
+      branch = ImportFunction(environment_, node.origin.name, BranchesOf(node.attrs)[taken]);
+    } catch (const Error&) {
+      return false;  // The survey or the run reports it.
+    }
+    const std::span args = std::span(node.inputs).subspan(1);
+    if (!Fits(branch, args, node.outputs)) return false;
+    ++optimizer_.inlined_;
+    ++optimizer_.rewrites_;
+    Edit edit(*this, node);
+    node.pinned = false;  // What has effects is pinned by itself.
+    edit.Forward(edit.AddCopy(branch, args));
+    return edit.Finish();
+  }
+
+  bool Specialize(Node& node) {
+    if (specializer_ == nullptr || node.fails || !Specializer::Wants(node)) return false;
+    Edit edit(*this, node);
+    specializer_->Specialize(edit, node);
+    if (!edit.Finish()) {
+      Infer(node);
+      return false;
+    }
+    ++optimizer_.rewrites_;
     return true;
   }
 
@@ -247,14 +302,15 @@ class Optimizer::Sweep {
   Optimizer& optimizer_;
   const Environment& environment_;
   Graph& graph_;
+  Specializer* specializer_;
   std::vector<const Rule*> rules_;
   DeadnessAnalysis deadness_;
   DuplicateFinder duplicates_;
   int depth_ = 0;
 };
 
-void Optimizer::Run(Rule::Phase phase) {
-  for (int sweeps = 0; sweeps < kMostSweeps && Sweep(*this, phase).Run(); ++sweeps) {
+void Optimizer::Run(Rule::Phase phase, Specializer* specializer) {
+  for (int sweeps = 0; sweeps < kMostSweeps && Sweep(*this, phase, specializer).Run(); ++sweeps) {
   }
 }
 

@@ -6,14 +6,17 @@
 
 namespace headrace {
 
+class Specializer;
+
 // Sweeps over a graph in order. At each node it infers shapes, resolves deadness, folds constants, lowers, shares
 // duplicates and tries the rules. On the plain path it only infers and lowers.
 class Optimizer {
  public:
   Optimizer(const Environment& environment, Graph& graph) : environment_(environment), graph_(graph) {}
 
-  // Repeats sweeps with the rules of one phase until they change nothing.
-  void Run(Rule::Phase phase);
+  // Repeats sweeps with the rules of one phase until they change nothing. With a specializer, they also go into the
+  // functions of conditionals and loops.
+  void Run(Rule::Phase phase, Specializer* specializer = nullptr);
 
  private:
   class Sweep;
@@ -21,6 +24,7 @@ class Optimizer {
   const Environment& environment_;
   Graph& graph_;
   int64_t rewrites_ = 0;
+  int64_t inlined_ = 0;
 };
 
 }  // namespace headrace

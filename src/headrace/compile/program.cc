@@ -5,6 +5,7 @@
 
 #include "headrace/compile/folding.h"
 #include "headrace/compile/optimizer.h"
+#include "headrace/compile/specializer.h"
 #include "headrace/compile/survey.h"
 
 namespace headrace {
@@ -82,9 +83,13 @@ std::shared_ptr<const Program> Compile(const Environment& environment, Graph gra
   const Survey survey = SurveyGraph(environment, graph);
   survey.CheckRunnable();
   const bool optimize = environment.session->options.optimize;
-  if (optimize && !survey.functions_write && FreezeVariables(graph)) {
-    program->epoch = epoch;
-    optimizer.Run(Rule::Phase::kSimplify);
+  if (optimize) {
+    const bool froze = !survey.functions_write && FreezeVariables(graph);
+    Specializer specializer(environment, !survey.writer);
+    if (froze || std::ranges::any_of(graph.nodes, [](const Node* node) { return Specializer::Wants(*node); })) {
+      optimizer.Run(Rule::Phase::kSimplify, &specializer);
+    }
+    if (froze || specializer.froze()) program->epoch = epoch;
   }
   program->rows = survey.writer ? RowUse{RowUse::Kind::kStateful, ToString(*survey.writer)} : AnalyseRows(graph);
   if (optimize) {

@@ -1,20 +1,14 @@
 #include <algorithm>
 #include <vector>
 
+#include "headrace/ops/control/branches.h"
+#include "headrace/ops/control/result_shapes.h"
 #include "headrace/ops/op.h"
-#include "headrace/tensor/type_dispatch.h"
 
 namespace headrace {
 namespace {
 
 using FunctionPtr = std::shared_ptr<const Function>;
-
-// A scalar is true unless it is zero or empty; any other tensor is true unless it has no elements.
-bool IsTrue(const Tensor& condition) {
-  if (condition.rank() > 0) return condition.size() > 0;
-  if (condition.dtype() == DataType::kString) return !condition.scalar<std::string_view>().empty();
-  return Dispatch(kBools + kReals, condition.dtype(), [&]<class T>() { return condition.scalar<T>() != T{0}; });
-}
 
 void RunToBool(RunContext& run) { run.Output<bool>(0)[0] = IsTrue(run.Input(0)); }
 
@@ -47,22 +41,22 @@ Kernel MakeCall(const KernelSetup& setup) {
   return [function = Prepare(setup, setup.attrs().Function("f"), 0)](RunContext& run) { Call(run, *function, 0); };
 }
 
-Kernel MakeIf(const KernelSetup& setup) {
-  return [then = Prepare(setup, setup.attrs().Function("then_branch"), 1),
-          otherwise = Prepare(setup, setup.attrs().Function("else_branch"), 1)](RunContext& run) {
-    Call(run, IsTrue(run.Input(0)) ? *then : *otherwise, 1);
-  };
+void ResultsShape(ShapeContext& c) {
+  if (!ResultShapes::AreRecorded(c.attrs())) return;
+  const ResultShapes shapes(c.attrs());
+  for (int i = 0; i < c.num_outputs(); ++i) c.SetOutput(i, shapes.At(i, [&](int input) { return c.Input(input); }));
 }
 
-void CaseShape(ShapeContext& c) { c.InputOfRank(0, 0); }
+void CaseShape(ShapeContext& c) {
+  c.InputOfRank(0, 0);
+  ResultsShape(c);
+}
 
-Kernel MakeCase(const KernelSetup& setup) {
+Kernel MakeBranches(const KernelSetup& setup) {
   std::vector<FunctionPtr> branches;
-  for (const FunctionName& branch : setup.attrs().List("branches").functions)
-    branches.push_back(Prepare(setup, branch, 1));
-  return [branches](RunContext& run) {
-    const auto index = static_cast<size_t>(run.Input(0).scalar<int32_t>());
-    Call(run, *branches[std::min(index, branches.size() - 1)], 1);
+  for (const FunctionName& branch : BranchesOf(setup.attrs())) branches.push_back(Prepare(setup, branch, 1));
+  return [branches, choose = BranchChooser(setup.attrs())](RunContext& run) {
+    Call(run, *branches[choose(run.Input(0))], 1);
   };
 }
 
@@ -142,7 +136,8 @@ constexpr OpDef If(std::string_view name, Trait purity) {
               "Tcond: type; Tin: list(type) >= 0; Tout: list(type) >= 0; then_branch: func; else_branch: func; "
               "output_shapes: list(shape) = []",
           .traits = purity | Trait::kPassesTensors,
-          .kernel = MakeIf};
+          .shape = ResultsShape,
+          .kernel = MakeBranches};
 }
 
 constexpr OpDef Case(std::string_view name, Trait purity) {
@@ -153,7 +148,7 @@ constexpr OpDef Case(std::string_view name, Trait purity) {
               "Tin: list(type) >= 0; Tout: list(type) >= 0; branches: list(func) >= 1; output_shapes: list(shape) = []",
           .traits = purity | Trait::kPassesTensors,
           .shape = CaseShape,
-          .kernel = MakeCase};
+          .kernel = MakeBranches};
 }
 
 constexpr OpDef While(std::string_view name, Trait purity) {
@@ -164,6 +159,7 @@ constexpr OpDef While(std::string_view name, Trait purity) {
       .attrs =
           "T: list(type) >= 0; cond: func; body: func; output_shapes: list(shape) = []; parallel_iterations: int = 10",
       .traits = purity | Trait::kPassesTensors,
+      .shape = ResultsShape,
       .kernel = MakeWhile};
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "headrace/ops/control/result_shapes.h"
 #include "headrace/ops/op.h"
 
 namespace headrace {
@@ -18,13 +19,7 @@ void RunSwitch(RunContext& run) {
 // Only what all inputs agree on.
 void MergeShape(ShapeContext& c) {
   PartialShape shape = c.Input(0);
-  for (int i = 1; i < c.num_inputs(); ++i) {
-    const PartialShape other = c.Input(i);
-    if (other.rank() != shape.rank()) shape = PartialShape();
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] != other[axis]) shape.Set(axis, Dim());
-    }
-  }
+  for (int i = 1; i < c.num_inputs(); ++i) shape = CommonShape(shape, c.Input(i));
   c.SetOutput(0, shape);
   c.SetOutput(1, PartialShape::Scalar());
 }
