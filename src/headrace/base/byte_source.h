@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <string>
@@ -36,6 +37,19 @@ class ReadAhead {
   void Consume(size_t count) { used_ += count; }
   // Adds to what is pending. Returns false if the source has no more.
   bool Refill();
+  // The next `count` bytes, or all that are left, which stay pending. They last until the next refill.
+  std::string_view Peek(size_t count) {
+    while (pending().size() < count && Refill()) continue;
+    return std::string_view(buffer_).substr(used_, count);
+  }
+  // Consumes `count` bytes, or all that are left.
+  void Skip(size_t count) {
+    while (count > 0 && !Peek(1).empty()) {
+      const size_t step = std::min(count, pending().size());
+      Consume(step);
+      count -= step;
+    }
+  }
 
  private:
   std::unique_ptr<ByteSource> source_;

@@ -69,7 +69,7 @@ int64_t CsvIndex::ScanByteByByte(const CsvDialect& dialect) {
   return fields;
 }
 
-size_t WholeRecordBytes(std::string_view text, const CsvDialect& dialect) {
+std::optional<size_t> RegularRecordBytes(std::string_view text, const CsvDialect& dialect) {
   // A CR at the end may be half of a line end.
   if (text.ends_with('\r')) text.remove_suffix(1);
   if (!dialect.has_quotes || text.find('"') == std::string_view::npos) {
@@ -77,7 +77,13 @@ size_t WholeRecordBytes(std::string_view text, const CsvDialect& dialect) {
   }
   simd::CsvScan scan{dialect.delimiter};
   simd::ScanCsv(text, scan);
-  if (!scan.is_irregular) return scan.last_line_end < 0 ? 0 : AfterLineEnd(text, scan.last_line_end);
+  if (scan.is_irregular) return std::nullopt;
+  return scan.last_line_end < 0 ? 0 : AfterLineEnd(text, scan.last_line_end);
+}
+
+size_t WholeRecordBytes(std::string_view text, const CsvDialect& dialect) {
+  if (const std::optional<size_t> size = RegularRecordBytes(text, dialect)) return *size;
+  if (text.ends_with('\r')) text.remove_suffix(1);
   size_t whole = 0;
   for (size_t at = FindFieldEnd(text, 0, dialect).at; at < text.size(); at = FindFieldEnd(text, at, dialect).at) {
     const bool ends_record = IsLineEnd(text[at]);

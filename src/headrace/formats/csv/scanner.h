@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -50,6 +51,17 @@ class CsvIndex {
     const uint32_t begin = field > 0 ? end[-1] + 1 : RecordStart(record);
     return {text_.data() + begin, *end - begin};
   }
+  // Calls visit(record, Field(record, field)) for the records [first, last), which have as many fields each.
+  template <class Visit>
+  void ForEachField(int64_t field, int64_t first, int64_t last, const Visit& visit) const {
+    const char* const text = text_.data();
+    const int64_t stride = num_fields(first);
+    const uint32_t* end = field_ends() + record_ends()[first] + field;
+    for (int64_t record = first; record < last; ++record, end += stride) {
+      const uint32_t begin = field > 0 ? end[-1] + 1 : RecordStart(record);
+      visit(record, std::string_view(text + begin, *end - begin));
+    }
+  }
   // Without its line end.
   std::string_view Record(int64_t record) const {
     const uint32_t begin = RecordStart(record);
@@ -82,6 +94,8 @@ class CsvIndex {
 
 // How many bytes at the start of `text`, which starts at a record and may stop anywhere, are surely whole records.
 size_t WholeRecordBytes(std::string_view text, const CsvDialect& dialect);
+// The same, or nothing if the text has a quote that is not one of a pair around a whole field.
+std::optional<size_t> RegularRecordBytes(std::string_view text, const CsvDialect& dialect);
 
 // Line ends of any kind.
 int64_t CountLines(std::string_view text);

@@ -28,11 +28,16 @@ void ElementSpec::Check(const ElementSpec& other) const {
   }
 }
 
-bool DatasetIterator::NextBatch(const RunState& state, int64_t count, Element& batch) {
+std::vector<Element> DatasetIterator::NextFew(const RunState& state, int64_t count) {
   std::vector<Element> elements;
   for (Element element; std::ssize(elements) < count && Next(state, element);) {
     elements.push_back(std::exchange(element, {}));
   }
+  return elements;
+}
+
+bool DatasetIterator::NextBatch(const RunState& state, int64_t count, Element& batch) {
+  const std::vector<Element> elements = NextFew(state, count);
   if (elements.empty()) return false;
   batch = Stack(elements);
   return true;
@@ -54,17 +59,16 @@ IteratorPtr Dataset::Iterate(const RunState& state) const {
 
 int64_t Dataset::Cardinality(const RunState& /*state*/, Effort /*effort*/) const { return kUnknown; }
 
-Element Dataset::At(const RunState& state, int64_t index) const {
+void Dataset::CheckIndex(const RunState& state, int64_t index) const {
   const int64_t count = Cardinality(state, Effort::kModerate);
   if (count < 0) {
     throw FailedPrecondition("a dataset of ", count == kInfinite ? "infinite" : "unknown",
                              " size has no random access");
   }
   if (index < 0 || index >= count) throw OutOfRange("the index is ", index, ", but there are ", count, " elements");
-  return ElementAt(state, index);
 }
 
-Element Dataset::ElementAt(const RunState& /*state*/, int64_t /*index*/) const {
+Element Dataset::At(const RunState& /*state*/, int64_t /*index*/) const {
   throw Unimplemented("this kind of dataset has no random access");
 }
 
@@ -81,6 +85,7 @@ Tensor TensorOf(const DatasetPtr& dataset) {
 Element Stack(std::span<const Element> elements) {
   const Element& first = elements.front();
   for (const Element& element : elements) CheckCount(first.size(), element.size());
+  if (first.empty()) throw InvalidArgument("cannot batch elements that have no components");
   Element batch;
   std::vector<const Tensor*> parts(elements.size());
   for (size_t c = 0; c < first.size(); ++c) {

@@ -36,6 +36,8 @@ class DatasetIterator {
   // Replaces `batch` by the next `count` elements stacked along a new first axis, or by all that are left. False if
   // none is. An error loses the elements before it. Sources that hold columns never take them apart for this.
   virtual bool NextBatch(const RunState& state, int64_t count, Element& batch);
+  // The next `count` elements, or all that are left.
+  std::vector<Element> NextFew(const RunState& state, int64_t count);
   // Passes over `count` elements. False if there were fewer.
   virtual bool Skip(const RunState& state, int64_t count);
 
@@ -67,15 +69,17 @@ class Dataset : public Object {
   virtual int64_t Cardinality(const RunState& state, Effort effort) const;
   // The element at an index, without a pass. Throws OUT_OF_RANGE past the end, and another error if the dataset cannot
   // tell.
-  Element At(const RunState& state, int64_t index) const;
+  virtual Element At(const RunState& state, int64_t index) const;
 
  protected:
   virtual IteratorPtr MakeIterator(const RunState& state) const = 0;
-  // The index is below the cardinality.
-  virtual Element ElementAt(const RunState& state, int64_t index) const;
+  // Throws unless the cardinality is finite and the index below it.
+  void CheckIndex(const RunState& state, int64_t index) const;
 
  private:
+  friend class DatasetNode;
   ElementSpec spec_;
+  int depth_ = 0;  // The longest chain of datasets that this one is made from.
 };
 
 using DatasetPtr = std::shared_ptr<const Dataset>;
