@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "headrace/base/arithmetic.h"
-#include "headrace/base/hash64.h"
 #include "headrace/base/mutex.h"
 #include "headrace/ops/lookup/table.h"
+#include "headrace/ops/strings/hashes.h"
 #include "headrace/tensor/string_writer.h"
 #include "headrace/tensor/tensor_text.h"
 
@@ -175,7 +175,7 @@ class MutableTable : public Table {
 // TensorFlow restores buckets as they are, so a key must be saved where TensorFlow's hash would look for it.
 uint64_t BucketHash(const Tensor& key) {
   const auto part = [&](int64_t i) -> uint64_t {
-    return key.dtype() == DataType::kString ? Hash64(key.values<std::string_view>()[i]) : key.IntAt(i);
+    return key.dtype() == DataType::kString ? LegacyHash(key.values<std::string_view>()[i]) : key.IntAt(i);
   };
   if (key.size() == 1) return part(0);
   uint64_t hash = 0;
