@@ -23,6 +23,7 @@ test: configure test-tools
 	$(PYTHON) -m pytest -q -n $(JOBS)
 
 test-all: test lint conformance sanitizers
+	$(PYTHON) -m pytest -q -n $(JOBS) -m slow
 	tests/java/run
 
 lint: all test-tools
@@ -66,6 +67,8 @@ $(VENV)/%.stamp: %/requirements.txt
 	@echo "Installing $< into $(VENV)"
 	test -x $(PYTHON) || python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --no-compile -r tests/requirements.txt -r $<
+	@# Its own requirement is the GPU build of TensorFlow.
+	$(PYTHON) -m pip install --quiet --no-compile --no-deps tf-keras==2.22.0
 	touch $@
 
 clean:

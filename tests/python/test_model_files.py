@@ -36,12 +36,16 @@ def test_a_tensorflow_1_model_with_an_asset_and_two_meta_graphs(tmp_path, as_tex
     builder = v1.saved_model.Builder(str(tmp_path / "model"))
     with tf.Graph().as_default(), v1.Session() as session:
         word = v1.placeholder(tf.string, [None])
-        table = v1.lookup.StaticHashTable(v1.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1), 2)
+        table = v1.lookup.StaticHashTable(
+            v1.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1), 2
+        )
         weights = v1.get_variable("w", initializer=[10.0, 20.0, 30.0], use_resource=False)
         signature = v1.saved_model.predict_signature_def({"word": word}, {"y": tf.gather(weights, table.lookup(word))})
         session.run(v1.global_variables_initializer())
         assets = v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS)
-        builder.add_meta_graph_and_variables(session, ["serve"], {"serving_default": signature}, assets, main_op=v1.tables_initializer())
+        builder.add_meta_graph_and_variables(
+            session, ["serve"], {"serving_default": signature}, assets, main_op=v1.tables_initializer()
+        )
         builder.add_meta_graph(["serve", "cpu"], {"other": signature}, assets)
     builder.save(as_text)
     (tmp_path / "words.txt").unlink()
@@ -136,3 +140,12 @@ def test_a_model_reads_only_the_files_that_the_caller_names(tmp_path):
     fed = frozen(tmp_path / "fed.pb", lambda: tf.io.read_file(v1.placeholder(tf.string, [], "path"), name="text"))
     assert "hello" in succeed("run", fed, "--input", f"path={note}")
     assert "may not read" in score(fed, tmp_path, f"path\n{note}\n", run=fail)
+
+
+def test_bench_profiles_by_the_users_names_and_writes_a_trace(tmp_path):
+    path = frozen(
+        tmp_path / "graph.pb", lambda: tf.matmul(v1.placeholder(tf.float32, [None, 8]), tf.ones([8, 3]), name="mine")
+    )
+    text = succeed("bench", path, "--batch-size", 4, "--seconds", 0.01, "--profile", "--trace", tmp_path / "trace.json")
+    assert "median" in text and text.split()[-2:] == ["_Dense", "mine"]
+    assert [event["name"] for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]] == ["mine"]

@@ -4,6 +4,7 @@
 
 #include "headrace/base/arithmetic.h"
 #include "headrace/base/parallel.h"
+#include "headrace/runtime/profile.h"
 
 namespace headrace {
 namespace {
@@ -141,7 +142,8 @@ bool Executable::RunInRowBlocks(const Plan& plan, const RunState& state, Feeds f
   const size_t width = results.size();
   std::vector<Tensor> parts(blocks * width);
   try {
-    ParallelTasks(blocks, [&](int64_t block) {
+    ParallelTasks(blocks, [&, profile = Profile::Current()](int64_t block) {
+      const Profile::Scope profiled(profile);
       std::vector<Tensor> slices;
       std::vector<Tensor*> pointers(feeds.tensors.begin(), feeds.tensors.end());
       slices.reserve(pointers.size());

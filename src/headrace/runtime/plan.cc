@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "headrace/runtime/profile.h"
+
 namespace headrace {
 
 bool Plan::Fits(std::span<Tensor* const> feeds) const {
@@ -32,9 +34,12 @@ void Plan::Run(const RunState& state, std::byte* arena, Feeds feeds, std::span<T
 }
 
 void Plan::RunSteps(const RunState& state) {
+  Profile* const profile = Profile::Current();
   for (Entry& entry : entries_) {
     try {
-      if (!entry.step.instruction().may_be_dead || !SkipIfDead(entry)) entry.step.Run(state);
+      const bool runs = !entry.step.instruction().may_be_dead || !SkipIfDead(entry);
+      if (runs && profile == nullptr) entry.step.Run(state);
+      if (runs && profile != nullptr) profile->Run(entry.step, state, entry.multiplies);
     } catch (const std::exception&) {
       throw CurrentError().In(ToString(entry.step.instruction().origin));
     }

@@ -39,6 +39,7 @@ class Plan {
   class Planner;
   struct Entry {
     Step step;
+    double multiplies = 0;
     std::vector<Tensor*> releases = {};
     bool is_dead = false;
   };

@@ -264,7 +264,7 @@ class Plan::Planner {
       const Instruction& instruction = program_.instructions[place];
       if (steps_[place].is_needed) {
         plan_.entry_of_[place] = static_cast<int>(plan_.entries_.size());
-        plan_.entries_.push_back({MakeStep(instruction, steps_[place])});
+        plan_.entries_.push_back({MakeStep(instruction, steps_[place]), steps_[place].facts.multiplies});
       }
       for (const int id : instruction.releases) {
         if (!plan_.is_transient_[id]) continue;
