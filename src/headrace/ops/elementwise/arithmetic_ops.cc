@@ -1,4 +1,5 @@
 #include "headrace/ops/elementwise/elementwise_op.h"
+#include "headrace/ops/elementwise/sum_chain.h"
 #include "headrace/ops/elementwise/tracked_dims.h"
 #include "headrace/simd/arithmetic.h"
 #include "headrace/simd/scalar_arithmetic.h"
@@ -20,12 +21,6 @@ Dim DifferenceOfDims(Dim a, Dim b) { return BothKnown(a, b) ? scalar::Subtract(a
 Dim SameOrUnknown(Dim a, Dim b) { return a.Is(b) ? a : Dim(); }
 Dim LargerDim(Dim a, Dim b) { return BothKnown(a, b) ? std::max(a.value(), b.value()) : SameOrUnknown(a, b); }
 Dim SmallerDim(Dim a, Dim b) { return BothKnown(a, b) ? std::min(a.value(), b.value()) : SameOrUnknown(a, b); }
-
-Chain SumChain(DataType type) {
-  const simd::Tile tile = simd::ArithmeticTile(Arithmetic::kAdd, Widened(type));
-  if (!tile) throw Unimplemented("there is no sum of tensors of ", type);
-  return Chain::Of(tile, std::array{type, type}, type);
-}
 
 void LowerAdd(Rewriter& rw, const Node& node) {
   if (node.input(0)->dtype == DataType::kString) rw.Replace("_AddStrings", node.inputs);
@@ -91,6 +86,11 @@ void AddNShape(ShapeContext& c) {
 void LowerAddN(Rewriter& rw, const Node& node) {
   Value* sum = node.input(0);
   const auto terms = std::span(node.inputs).subspan(1);
+  if (sum->dtype == DataType::kVariant) {
+    for (Value* term : terms) sum = rw.Add("_AddContainers", {sum, term});
+    rw.Forward({sum});
+    return;
+  }
   const auto fits = [&](const Value* term) {
     return term->shape.Is(sum->shape) && !HoldsPointers(sum->dtype) && StorageType(sum->dtype) == sum->dtype;
   };
@@ -175,6 +175,12 @@ constexpr std::array kOps = {
 };
 
 }  // namespace
+
+Chain SumChain(DataType type) {
+  const simd::Tile tile = simd::ArithmeticTile(Arithmetic::kAdd, Widened(type));
+  if (!tile) throw Unimplemented("there is no sum of tensors of ", type);
+  return Chain::Of(tile, std::array{type, type}, type);
+}
 
 OpTable ArithmeticOps() { return kOps; }
 
