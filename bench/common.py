@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import importlib.util
 import multiprocessing
+import os
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-THREADS = 2
+THREADS = int(os.environ.get("BENCH_THREADS", "2"))
 # A serialized ConfigProto: THREADS within an op and THREADS between ops.
 CONFIG = bytes([0x10, THREADS, 0x28, THREADS])
 
@@ -25,6 +27,14 @@ def libtensorflow() -> Path:
     spec = importlib.util.find_spec("tensorflow")
     assert spec is not None and spec.origin is not None
     return Path(spec.origin).parent / "libtensorflow_cc.so.2"
+
+
+def import_openvino() -> Any:
+    # Importing it would report to its makers' servers. Without this package, it uses a stub that sends nothing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
 
 
 def in_own_process(function: Callable[..., T], *arguments: Any) -> T:

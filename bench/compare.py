@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import statistics
-from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,25 +17,23 @@ from common import THREADS, Row
 BUILD = Path(__file__).resolve().parent.parent / "build"
 MODELS = ["mlp", "tabular", "dlrm", "text_cnn", "lstm", "bert_mini", "mobilenet_v2", "efficientnet_b0", "resnet50"]
 PARTS = ["latency", "job", "dataset", "setdiff"]
-PEERS = ["tensorflow-cpu", "onnxruntime", "openvino", "polars", "pyarrow", "duckdb"]
+PEERS = ["tensorflow-cpu", "onnxruntime", "openvino", "ai-edge-litert", "polars", "pyarrow", "duckdb"]
 
 
 def lead(times: dict[str, float]) -> float:
-    """How many times as fast as its best peer headrace is."""
-    return min(seconds for engine, seconds in times.items() if engine != "headrace") / times["headrace"]
+    """How many times as fast as its best peer headrace is. LiteRT is shown, and is not counted."""
+    return min(seconds for engine, seconds in times.items() if engine not in ("headrace", "LiteRT")) / times["headrace"]
 
 
-def print_table(title: str, per_second: float, measured: Iterable[Row]) -> list[Row]:
-    rows = list(measured)
+def print_table(title: str, scale: float, rows: list[Row]) -> None:
     engines = list(dict.fromkeys(engine for _, times in rows for engine in times))
     print(f"\n| {title} | {' | '.join(engines)} | lead |\n|---|{'--:|' * (len(engines) + 1)}")
     for label, times in rows:
-        cells = [f"{times[engine] * per_second:,.1f}" if engine in times else "fails" for engine in engines]
+        cells = [f"{times[engine] * scale:,.1f}" if engine in times else "fails" for engine in engines]
         print(
             f"| {label} | {' | '.join(cells)} | {f'{lead(times):.2f}x' if 'headrace' in times else 'none'} |",
             flush=True,
         )
-    return rows
 
 
 def print_means(rows: list[Row]) -> None:
@@ -50,7 +47,7 @@ def print_means(rows: list[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="for the latency table")
+    parser.add_argument("--models", nargs="+", default=MODELS, help="for the latency table; zoo.py has more")
     parser.add_argument("--rounds", type=int, default=2, help="how often the engines take turns at latency")
     parser.add_argument("--work", type=Path, default=BUILD / "bench", help="where models and tables are kept")
     options = parser.parse_args()
@@ -60,9 +57,11 @@ def main() -> None:
 
     print(f"{THREADS} threads; {', '.join(f'{peer} {version(peer)}' for peer in PEERS)}")
     if "latency" in options.parts:
-        print_means(
-            print_table("one call (µs)", 1e6, latency.measure(library, options.work, options.models, options.rounds))
-        )
+        tables = latency.measure(library, options.work, options.models, options.rounds)
+        print_table("one call (µs)", 1e6, tables.calls)
+        print_means(tables.calls)
+        print_table("load to first answer (ms)", 1e3, tables.starts)
+        print_table("peak memory (MB)", 1e-6, tables.memory)
     if "job" in options.parts:
         latency.make_models(options.work, ["tabular"])
         row, memory = csv_job.measure(BUILD / "bin" / "headrace", options.work)

@@ -119,6 +119,54 @@ def image_model(application: Any, size: int = 224, scale: float = 1) -> Workload
     return keras.Model({"image": image}, net.output), lambda n: {"image": scale * floats(n, size, size, 3)}, (1,)
 
 
+def unet() -> Workload:
+    image = x = keras.Input((96, 96, 3), name="image")
+    skips = []
+    for width in (20, 40, 80):
+        x = layers.Conv2D(width, 3, padding="same", activation="relu")(
+            layers.Conv2D(width, 3, padding="same", activation="relu")(x)
+        )
+        skips.append(x)
+        x = layers.MaxPooling2D()(x)
+    for skip in reversed(skips):
+        x = layers.Concatenate()([layers.Conv2DTranspose(skip.shape[-1], 2, 2)(x), skip])
+        x = layers.Conv2D(skip.shape[-1], 3, padding="same", activation="relu")(x)
+    return (
+        keras.Model({"image": image}, layers.Conv2D(1, 1, activation="sigmoid")(x)),
+        lambda n: {"image": floats(n, 96, 96, 3)},
+        (1,),
+    )
+
+
+def vit() -> Workload:
+    image = keras.Input((112, 112, 3), name="image")
+    x = layers.Reshape((49, 168))(layers.Conv2D(168, 16, 16)(image)) + 0.02 * floats(1, 49, 168)
+    y = layers.Dense(10)(layers.GlobalAveragePooling1D()(encoder(x, 3, 168, 3)))
+    return keras.Model({"image": image}, y), lambda n: {"image": floats(n, 112, 112, 3)}, (1, 6)
+
+
+def masked_gru() -> Workload:
+    tokens = keras.Input((40,), dtype="int32", name="tokens")
+    y = layers.Dense(3)(layers.Bidirectional(layers.GRU(75))(layers.Embedding(5000, 50, mask_zero=True)(tokens)))
+
+    def sample(n: int) -> Inputs:
+        return {"tokens": (1 + ids(4999, n, 40)) * (np.arange(40) < rng.integers(10, 41, (n, 1)))}
+
+    return keras.Model({"tokens": tokens}, y), sample, (1, 20)
+
+
+def keyword_spotter() -> Workload:
+    audio = keras.Input((16000,), name="audio")
+    x = layers.Permute((2, 1))(layers.MelSpectrogram(512, 160, num_mel_bins=40, power_to_db=False)(audio))
+    for _ in range(3):
+        x = layers.SeparableConv1D(52, 5, activation="relu")(x)
+    return (
+        keras.Model({"audio": audio}, layers.Dense(12)(layers.GlobalAveragePooling1D()(x))),
+        lambda n: {"audio": floats(n, 16000)},
+        (1,),
+    )
+
+
 ZOO: dict[str, Callable[[], Workload]] = {
     "mlp": mlp,
     "tabular": tabular,
@@ -129,6 +177,13 @@ ZOO: dict[str, Callable[[], Workload]] = {
     "mobilenet_v2": lambda: image_model(keras.applications.MobileNetV2),
     "efficientnet_b0": lambda: image_model(keras.applications.EfficientNetB0, scale=100),
     "resnet50": lambda: image_model(keras.applications.ResNet50),
+    # These show whether the speed carries over to other shapes and structures. They are not in the headline figures.
+    "densenet121": lambda: image_model(keras.applications.DenseNet121, 128),
+    "mobilenet_v3": lambda: image_model(keras.applications.MobileNetV3Small, scale=100),
+    "unet": unet,
+    "vit": vit,
+    "masked_gru": masked_gru,
+    "keyword_spotter": keyword_spotter,
 }
 
 
