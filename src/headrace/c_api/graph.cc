@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "headrace/api/op_catalog.h"
 #include "headrace/c_api/status.h"
 #include "headrace/formats/graph_proto.h"
-#include "headrace/formats/op_list.h"
-#include "headrace/ops/registry.h"
 
 namespace headrace::c_api {
 
@@ -59,7 +58,7 @@ void TF_DeleteImportGraphDefOptions(TF_ImportGraphDefOptions* options) { delete 
 void TF_GraphImportGraphDef(TF_Graph* graph, const TF_Buffer* graph_def, const TF_ImportGraphDefOptions* /*options*/,
                             TF_Status* status) {
   Guard(status, [&] {
-    graph->graph->Import(ParseGraphDef(headrace::c_api::BytesOf(*graph_def), headrace::Encoding::kBinary));
+    graph->graph->Import(ParseGraphDefToRun(headrace::c_api::BytesOf(*graph_def), headrace::Encoding::kBinary));
   });
 }
 
@@ -67,12 +66,7 @@ TF_Buffer* TF_GetAllOpList() {
   TF_Status status;
   TF_Buffer* buffer = nullptr;
   Guard(&status, [&] {
-    std::vector<headrace::OpListEntry> entries;
-    for (const headrace::OpDef* op : headrace::AllOps()) {
-      if (!op->name.starts_with('_'))
-        entries.push_back({op->name, op->summary, &SignatureOf(*op), !op->Has(headrace::Trait::kPure)});
-    }
-    const std::string bytes = SerializeOpList(entries);
+    const std::string bytes = SerializeOpList(headrace::OpCatalog(), headrace::Encoding::kBinary);
     buffer = TF_NewBufferFromString(bytes.data(), bytes.size());
   });
   return buffer;

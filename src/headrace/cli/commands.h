@@ -13,6 +13,7 @@ namespace headrace::cli {
 
 void AddRunCommand(CLI::App& app);
 void AddInspectCommand(CLI::App& app);
+void AddOpsCommand(CLI::App& app);
 
 // What the commands that read a model share.
 struct ModelArguments {

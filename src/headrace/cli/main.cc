@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
     app.require_subcommand(1);
     headrace::cli::AddRunCommand(app);
     headrace::cli::AddInspectCommand(app);
+    headrace::cli::AddOpsCommand(app);
     app.parse(argc, argv);
     return 0;
   } catch (const CLI::ParseError& error) {

@@ -27,38 +27,9 @@ AttrList ListFromProto(const proto::AttrValue::List& source) {
   return list;
 }
 
-AttrValue ValueFromProto(const proto::AttrValue& value) try {
-  switch (value.value_case()) {
-    case proto::AttrValue::kList:
-      return ListFromProto(value.list());
-    case proto::AttrValue::kS:
-      return value.s();
-    case proto::AttrValue::kI:
-      return value.i();
-    case proto::AttrValue::kF:
-      return value.f();
-    case proto::AttrValue::kB:
-      return value.b();
-    case proto::AttrValue::kType:
-      return TypeFromProto(value.type());
-    case proto::AttrValue::kShape:
-      return ShapeFromProto(value.shape());
-    case proto::AttrValue::kTensor:
-      return TensorFromProto(value.tensor());
-    case proto::AttrValue::kPlaceholder:
-      return AttrPlaceholder{value.placeholder()};
-    case proto::AttrValue::kFunc:
-      return FunctionNameFromProto(value.func());
-    default:
-      return {};
-  }
-} catch (const Error& error) {
-  return AttrValue::Unreadable(error);
-}
-
 Attrs AttrsFromProto(const Repeated<proto::AttrEntry>& entries) {
   Attrs attrs;
-  for (const proto::AttrEntry& entry : entries) attrs.Set(entry.key(), ValueFromProto(entry.value()));
+  for (const proto::AttrEntry& entry : entries) attrs.Set(entry.key(), AttrFromProto(entry.value()));
   return attrs;
 }
 
@@ -88,9 +59,10 @@ FunctionDef FunctionFromProto(const proto::FunctionDef& source) {
   const proto::OpDef& signature = source.signature();
   FunctionDef function{.name = signature.name(),
                        .signature = {ArgsFromProto(signature.input_arg()), ArgsFromProto(signature.output_arg()), {}},
-                       .nodes = NodesFromProto(source.node_def())};
+                       .nodes = NodesFromProto(source.node_def()),
+                       .is_stateful = signature.is_stateful()};
   for (const auto& attr : signature.attr()) {
-    AttrDef def{.name = attr.name(), .default_value = ValueFromProto(attr.default_value())};
+    AttrDef def{.name = attr.name(), .default_value = AttrFromProto(attr.default_value())};
     SetKind(def, attr.type());
     function.signature.attrs.push_back(std::move(def));
   }
@@ -101,6 +73,35 @@ FunctionDef FunctionFromProto(const proto::FunctionDef& source) {
 
 }  // namespace
 
+AttrValue AttrFromProto(const proto::AttrValue& value) try {
+  switch (value.value_case()) {
+    case proto::AttrValue::kList:
+      return ListFromProto(value.list());
+    case proto::AttrValue::kS:
+      return value.s();
+    case proto::AttrValue::kI:
+      return value.i();
+    case proto::AttrValue::kF:
+      return value.f();
+    case proto::AttrValue::kB:
+      return value.b();
+    case proto::AttrValue::kType:
+      return TypeFromProto(value.type());
+    case proto::AttrValue::kShape:
+      return ShapeFromProto(value.shape());
+    case proto::AttrValue::kTensor:
+      return TensorFromProto(value.tensor());
+    case proto::AttrValue::kPlaceholder:
+      return AttrPlaceholder{value.placeholder()};
+    case proto::AttrValue::kFunc:
+      return FunctionNameFromProto(value.func());
+    default:
+      return {};
+  }
+} catch (const Error& error) {
+  return AttrValue::Unreadable(error);
+}
+
 GraphDef GraphFromProto(const proto::GraphDef& graph) {
   GraphDef result{.nodes = NodesFromProto(graph.node()), .functions = {}, .producer = graph.versions().producer()};
   for (const proto::FunctionDef& function : graph.library().function())
@@ -108,7 +109,7 @@ GraphDef GraphFromProto(const proto::GraphDef& graph) {
   return result;
 }
 
-GraphDef ParseGraphDef(std::string_view bytes, Encoding encoding) {
+GraphDef ParseGraphDefToRun(std::string_view bytes, Encoding encoding) {
   google::protobuf::Arena arena;
   auto* graph = google::protobuf::Arena::CreateMessage<proto::GraphDef>(&arena);
   ParseProto(bytes, encoding, "a GraphDef", *graph);

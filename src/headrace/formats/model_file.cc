@@ -19,12 +19,6 @@ bool Exists(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-Encoding EncodingOf(const fs::path& path) {
-  const fs::path extension = path.extension();
-  return extension == ".pbtxt" || extension == ".txt" || extension == ".textproto" ? Encoding::kText
-                                                                                   : Encoding::kBinary;
-}
-
 // The files that people give by mistake, and what to do about each.
 void RejectOtherFormats(const fs::path& path, std::string_view bytes) {
   if (bytes.empty()) throw InvalidArgument("the file is empty");
@@ -158,7 +152,7 @@ ModelFile ParseSavedModel(const fs::path& path, std::string_view bytes,
                           const std::optional<std::vector<std::string>>& tags, bool keep_meta_graph) {
   google::protobuf::Arena arena;
   auto* saved = google::protobuf::Arena::CreateMessage<proto::SavedModel>(&arena);
-  ParseProto(bytes, EncodingOf(path), "a SavedModel", *saved);
+  ParseProto(bytes, EncodingOf(path.native()), "a SavedModel", *saved);
   const proto::MetaGraph& meta = ChooseMetaGraph(*saved, tags);
   ModelFile model{.path = path,
                   .is_saved_model = true,
@@ -204,7 +198,7 @@ ModelFile ReadModelFile(const std::string& path, const std::optional<std::vector
     // A binary SavedModel under another name starts with its schema version, field 1, where a GraphDef has a node.
     if (file.stem() == "saved_model" || bytes.starts_with("\x08\x01\x12"))
       return ParseSavedModel(file, bytes, tags, keep_meta_graph);
-    ModelFile model{.path = file, .graph = ParseGraphDef(bytes, EncodingOf(file))};
+    ModelFile model{.path = file, .graph = ParseGraphDefToRun(bytes, EncodingOf(file.native()))};
     if (model.graph.nodes.empty()) throw InvalidArgument("this is not a GraphDef: it has no nodes");
     return model;
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "headrace/graph/attr_list.h"
 #include "headrace/graph/signature.h"
 
 namespace headrace {
@@ -144,15 +145,7 @@ AttrValue ReadValue(Scanner& in, Kind kind) {
 
 AttrValue ReadList(Scanner& in, Kind kind) {
   AttrList list;
-  in.Items("[", "]", [&] {
-    const AttrValue item = ReadValue(in, kind);
-    if (kind == Kind::kString) list.strings.push_back(item.AsString());
-    if (kind == Kind::kInt) list.ints.push_back(item.AsInt());
-    if (kind == Kind::kFloat) list.floats.push_back(item.AsFloat());
-    if (kind == Kind::kBool) list.bools.push_back(item.AsBool());
-    if (kind == Kind::kType) list.types.push_back(item.AsType());
-    if (kind == Kind::kShape) list.shapes.push_back(item.AsShape());
-  });
+  in.Items("[", "]", [&] { AppendTo(list, ReadValue(in, kind)); });
   return list;
 }
 
