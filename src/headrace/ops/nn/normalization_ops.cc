@@ -169,10 +169,6 @@ Kernel MakeLocalResponse(const KernelSetup& setup) {
   };
 }
 
-void BiasAddV1Shape(ShapeContext& c) { c.SetOutput(0, c.InputOfMinRank(0, 2)); }
-
-void LowerBiasAddV1(Rewriter& rw, const Node& node) { rw.Replace("BiasAdd", node.inputs); }
-
 constexpr OpDef BatchNorm(std::string_view name, std::string_view signature, std::string_view attrs) {
   return {.name = name,
           .summary = "Normalizes each channel by given statistics, or in training by the batch's.",
@@ -217,13 +213,6 @@ constexpr std::array kOps = {
           .shape = LocalResponseShape,
           .kernel = MakeLocalResponse,
           .lower = ComputeNarrowFloatsAsFloat},
-    OpDef{.name = "BiasAddV1",
-          .summary = "Adds a vector along the last axis.",
-          .signature = "(value: T, bias: T) -> (output: T)",
-          .attrs = "T: {numbertype}",
-          .traits = Trait::kPure,
-          .shape = BiasAddV1Shape,
-          .lower = LowerBiasAddV1},
 };
 
 }  // namespace
