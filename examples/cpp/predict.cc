@@ -1,4 +1,4 @@
-// Calls a model whose only input takes rows of two floats, and then scores a CSV file with it.
+// Calls a model whose only input takes rows of two floats, and then scores a CSV file's first two columns.
 //
 //     predict MODEL FILE
 
@@ -17,7 +17,7 @@ int main(int argc, char** argv) try {
   for (const auto& [name, tensor] : model.Run({{input, rows}})) std::cout << name << ": " << ToString(tensor) << "\n";
 
   std::cout.flush();
-  ScoreCsv(model, {.inputs = {argv[2]}, .output = "-"});
+  ScoreCsv(model, {.inputs = {argv[2]}, .output = "-", .table = {.columns = {{input, {"1..2"}}}}});
 } catch (const Error& error) {
   std::cerr << error.what() << "\n";
   return 1;

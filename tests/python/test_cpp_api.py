@@ -12,7 +12,7 @@ import engines
 
 def example(name, *arguments, check=True):
     command = [engines.BUILD / "bin" / f"example_{name}", *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     assert (result.returncode == 0) == check, result.stderr
     return result.stdout.splitlines() if check else result.stderr
 

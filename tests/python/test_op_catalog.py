@@ -47,13 +47,13 @@ def test_the_page_of_ops_is_current():
 @pytest.fixture
 def files(tmp_path):
     with tf.Graph().as_default() as graph:
-        tf.raw_ops.Erf(x=tf.nn.relu(tf.nn.relu(tf.compat.v1.placeholder(tf.float32, [None]))))
+        tf.raw_ops.Erf(x=tf.nn.relu(tf.nn.relu(-tf.compat.v1.placeholder(tf.float32, [None]))))
     (tmp_path / "model.pb").write_bytes(graph.as_graph_def().SerializeToString())
     (tmp_path / "ops.pbtxt").write_text('opList { name: "relu" opDeclarationType: CONFIGURABLE_OP_IMPL }')
     (tmp_path / "rules.pbtxt").write_text("""
         mappings { frameworkName: "tensorflow" opName: "relu" inputFrameworkOpName: "Relu" rule { ruleName: "r" } }
         mappings { frameworkName: "tensorflow" opName: "erf" inputFrameworkOpName: "Erf" }
-        mappings { frameworkName: "onnx" opName: "relu" inputFrameworkOpName: "Placeholder" }""")
+        mappings { frameworkName: "onnx" opName: "relu" inputFrameworkOpName: "Neg" }""")
     return tmp_path / "model.pb", tmp_path / "ops.pbtxt", tmp_path / "rules.pbtxt"
 
 
@@ -62,7 +62,7 @@ def test_inspect_says_what_samediff_imports(files):
     command = "inspect", model, "--nd4j-ops", ops, "--nd4j-rules", rules
     assert json.loads(headrace(*command, "--json")) == {
         "Erf": {"nodes": 1, "imports": False, "nd4j_op": "erf", "declaration": None},
-        "Placeholder": {"nodes": 1, "imports": False, "nd4j_op": None, "declaration": None},
+        "Neg": {"nodes": 1, "imports": False, "nd4j_op": None, "declaration": None},
         "Relu": {"nodes": 2, "imports": True, "nd4j_op": "relu", "declaration": "CONFIGURABLE_OP_IMPL"},
     }
     text = headrace(*command).decode()

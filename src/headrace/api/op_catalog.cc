@@ -84,13 +84,14 @@ Declaration DeclarationOf(const OpDef& op, bool has_scalar_args) {
   if (signature.inputs.empty() || signature.outputs.size() != 1) return Declaration::kCustom;
   const ArgDef& in = signature.inputs.front();
   const ArgDef& out = signature.outputs.front();
-  if (op.shape == BroadcastShape && signature.inputs.size() == 2) {
+  const bool broadcasts = op.is_elementwise() || op.shape == BroadcastShape;
+  if (broadcasts && signature.inputs.size() == 2) {
     return out.type == DataType::kBool ? Declaration::kBroadcastableBool : Declaration::kBroadcastable;
   }
   const bool keeps_type = std::tie(in.type, in.type_attr, in.type_list_attr, in.number_attr) ==
                           std::tie(out.type, out.type_attr, out.type_list_attr, out.number_attr);
-  const bool keeps_shape = op.shape == UnchangedShape || op.Has(Trait::kIdentity) ||
-                           (op.shape == BroadcastShape && signature.inputs.size() == 1);
+  const bool keeps_shape =
+      op.shape == UnchangedShape || op.Has(Trait::kIdentity) || (broadcasts && signature.inputs.size() == 1);
   if (!keeps_type || !keeps_shape) return Declaration::kCustom;
   return has_scalar_args ? Declaration::kConfigurable : Declaration::kOp;
 }

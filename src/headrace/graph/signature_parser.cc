@@ -2,6 +2,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "absl/strings/escaping.h"
 #include "headrace/graph/attr_list.h"
 #include "headrace/graph/signature.h"
 
@@ -62,7 +63,8 @@ class Scanner {
 
   std::string Quoted() {
     Expect("'");
-    std::string text(Take(std::min(rest_.find('\''), rest_.size())));
+    std::string text;
+    if (!absl::CUnescape(std::string(Take(std::min(rest_.find('\''), rest_.size()))), &text)) Fail();
     Expect("'");
     return text;
   }
