@@ -1,5 +1,7 @@
 #include "headrace/formats/tensor_proto.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
 
 #include "headrace/base/arithmetic.h"
@@ -126,6 +128,19 @@ void TensorToProto(const Tensor& tensor, proto::Tensor& out) {
 std::string SerializeTensorProto(const Tensor& tensor) {
   proto::Tensor message;
   TensorToProto(tensor, message);
+  return SerializeProto(message, Encoding::kBinary);
+}
+
+std::string SerializePackedTensorProto(const Tensor& tensor) {
+  proto::Tensor message;
+  TensorToProto(tensor, message);
+  for (const std::string& text : message.string_val()) {
+    std::array<uint8_t, 10> varint{};
+    uint8_t* end = google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(text.size(), varint.data());
+    message.mutable_tensor_content()->append(varint.data(), end);
+  }
+  for (const std::string& text : message.string_val()) message.mutable_tensor_content()->append(text);
+  message.clear_string_val();
   return SerializeProto(message, Encoding::kBinary);
 }
 

@@ -26,6 +26,8 @@ void TensorToProto(const Tensor& tensor, proto::Tensor& out);
 
 // The same as the bytes of a TensorProto. Parsing throws INVALID_ARGUMENT if they are none.
 std::string SerializeTensorProto(const Tensor& tensor);
+// The same with strings packed into tensor_content, which is how TensorFlow serializes a sparse tensor's parts.
+std::string SerializePackedTensorProto(const Tensor& tensor);
 Tensor ParseTensorProto(std::string_view bytes);
 
 // Makes every element of a bool tensor that came from outside 0 or 1. It leaves other tensors alone.

@@ -1,10 +1,11 @@
 #include "headrace/ops/parsing/example_spec.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "headrace/base/parallel.h"
 #include "headrace/base/small_copy.h"
-#include "headrace/tensor/index_view.h"
+#include "headrace/ops/sparse/sparse_tensor.h"
 
 namespace headrace {
 namespace {
@@ -46,15 +47,9 @@ void ReadFixed(const FeatureSpec& feature, int64_t stride, const EncodedFeature&
   }
 }
 
-int64_t Longest(std::span<const EncodedFeature> rows) {
-  int64_t longest = 0;
-  for (const EncodedFeature& row : rows) longest = std::max(longest, row.size());
-  return longest;
-}
-
 Tensor PadValues(const FeatureSpec& feature, const Shape& batch, std::span<const EncodedFeature> rows) {
   const int64_t stride = feature.stride();
-  const int64_t width = Longest(rows);
+  const int64_t width = RowsOf(rows).Longest();
   for (size_t i = 0; i < rows.size(); ++i) {
     if (rows[i].size() > 0 && (stride == 0 || rows[i].size() % stride != 0)) {
       throw InvalidArgument("example ", i, ": the feature ", Quote(feature.key), " has ", rows[i].size(),
@@ -73,25 +68,20 @@ Tensor PadValues(const FeatureSpec& feature, const Shape& batch, std::span<const
   return values;
 }
 
-void MakeLists(const FeatureSpec& feature, bool batched, std::span<const EncodedFeature> rows,
+void MakeLists(const FeatureSpec& feature, bool batched, std::span<const EncodedFeature> cells,
                std::span<Tensor> outputs) {
-  const int64_t count = std::ssize(rows);
-  const Scratch<int64_t> splits(count + 1);
-  outputs[feature.values_output] = JoinValues(feature.dtype, rows, splits);
+  const RowSplits rows = RowsOf(cells);
+  outputs[feature.values_output] = JoinValues(feature.dtype, cells, rows);
   if (feature.kind == Kind::kRagged) {
-    StoreIndices(splits, outputs[feature.splits_output] = Tensor(feature.splits_dtype, {count + 1}));
-    return;
-  }
-  const std::array<int64_t, 2> dense_shape = {count, Longest(rows)};
-  const int rank = batched ? 2 : 1;
-  outputs[feature.shape_output] = Tensor::Vector<int64_t>(std::span(dense_shape).last(rank));
-  outputs[feature.indices_output] = Tensor(DataType::kInt64, {splits[count], rank});
-  int64_t* index = outputs[feature.indices_output].values<int64_t>().data();
-  for (int64_t i = 0; i < count; ++i) {
-    for (int64_t k = 0, size = rows[i].size(); k < size; ++k) {
-      if (batched) *index++ = i;
-      *index++ = k;
-    }
+    outputs[feature.splits_output] = rows.ToTensor(feature.splits_dtype);
+  } else if (batched) {
+    SparseTensor matrix = LeftAligned(rows, {});
+    outputs[feature.indices_output] = std::move(matrix.indices);
+    outputs[feature.shape_output] = std::move(matrix.shape);
+  } else {
+    Tensor& indices = outputs[feature.indices_output] = Tensor(DataType::kInt64, {rows.total(), 1});
+    std::iota(indices.values<int64_t>().begin(), indices.values<int64_t>().end(), 0);
+    outputs[feature.shape_output] = Tensor::Vector<int64_t>(std::array{rows.total()});
   }
 }
 
@@ -155,27 +145,48 @@ void SetDefaults(std::span<FeatureSpec> features, std::span<const Tensor* const>
   }
 }
 
+std::vector<std::string_view> KeysIn(const Attrs& attrs, std::string_view name) {
+  if (!attrs.Has(name)) return {};
+  return {attrs.Strings(name).begin(), attrs.Strings(name).end()};
+}
+
+std::vector<std::string_view> TakeKeys(std::span<const Tensor* const>& inputs, int64_t count) {
+  std::vector<std::string_view> keys;
+  for (const Tensor* key : inputs.first(count)) keys.push_back(key->scalar<std::string_view>());
+  inputs = inputs.subspan(count);
+  return keys;
+}
+
+int NumOutputs(std::span<const FeatureSpec> features) {
+  int last = -1;
+  for (const FeatureSpec& feature : features) {
+    last = std::max({last, feature.values_output, feature.shape_output, feature.splits_output});
+  }
+  return last + 1;
+}
+
 void SetFeatureShapes(ShapeContext& c, std::span<const FeatureSpec> features, const PartialShape& batch) {
   if (batch.rank() > 1) throw InvalidArgument("the records have the shape ", batch, ", but must be a scalar or vector");
   const Dim rank = batch.has_rank() ? Dim(batch.rank() + 1) : Dim();
   for (const FeatureSpec& feature : features) {
     c.SetOutput(feature.values_output, feature.kind == Kind::kDense ? batch + feature.shape : PartialShape::OfRank(1));
     if (feature.kind == Kind::kRagged) c.SetOutput(feature.splits_output, {batch.num_elements() + 1});
-    if (feature.kind == Kind::kSparse) {
-      c.SetOutput(feature.indices_output, {Dim(), rank});
-      c.SetOutput(feature.shape_output, {rank});
-    }
+    if (feature.kind == Kind::kSparse)
+      SetSparseOutput(c, {Dim(), rank}, feature.indices_output, -1, feature.shape_output);
   }
 }
 
-Tensor JoinValues(DataType dtype, std::span<const EncodedFeature> features, std::span<int64_t> splits) {
-  const int64_t count = std::ssize(features);
-  splits[0] = 0;
-  for (int64_t i = 0; i < count; ++i) splits[i + 1] = splits[i] + features[i].size();
-  Tensor values(dtype, {splits[count]});
+RowSplits RowsOf(std::span<const EncodedFeature> features) {
+  return RowSplits::OfLengths(std::ssize(features), [&](std::span<int64_t> lengths) {
+    std::ranges::transform(features, lengths.begin(), [](const EncodedFeature& feature) { return feature.size(); });
+  });
+}
+
+Tensor JoinValues(DataType dtype, std::span<const EncodedFeature> features, const RowSplits& rows) {
+  Tensor values(dtype, {rows.total()});
   const int64_t size = values.element_size();
-  ParallelFor(count, kCyclesPerFeature + 8.0 * values.size() / (count + 1), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) features[i].ReadInto(values.bytes() + splits[i] * size);
+  ParallelFor(rows.rows(), kCyclesPerFeature + 8 * rows.MeanLength(), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) features[i].ReadInto(values.bytes() + rows[i] * size);
   });
   return values;
 }
@@ -184,26 +195,23 @@ ExampleSpec::ExampleSpec(std::vector<FeatureSpec> features) : features_(std::mov
   for (const FeatureSpec& feature : features_) {
     if (feature.kind == Kind::kDense) CheckDefault(feature);
     slot_of_feature_.push_back(slots_.try_emplace(feature.key, static_cast<int>(slots_.size())).first->second);
-    num_outputs_ = std::max({num_outputs_, feature.values_output + 1, feature.shape_output + 1,  //
-                             feature.splits_output + 1});
   }
 }
 
 ExampleSpec ExampleSpec::OfNode(std::string_view op, const Attrs& attrs, std::span<const Tensor* const> inputs) {
   std::vector<FeatureSpec> features = DescribeFeatures(attrs);
-  size_t next_input = 2;
-  for (const auto& [kind, name] : {std::pair(Kind::kSparse, "sparse_keys"), std::pair(Kind::kDense, "dense_keys"),
-                                   std::pair(Kind::kRagged, "ragged_keys")}) {
-    std::vector<std::string_view> keys;
-    if (op == "ParseExampleV2") {
-      std::ranges::copy(inputs[next_input++]->values<std::string_view>(), std::back_inserter(keys));
-    } else if (op == "ParseExample") {
-      const int64_t count = kind == Kind::kRagged ? 0 : attrs.Int(kind == Kind::kSparse ? "Nsparse" : "Ndense");
-      while (std::ssize(keys) < count) keys.push_back(inputs[next_input++]->scalar<std::string_view>());
-    } else if (attrs.Has(name)) {
-      keys.assign(attrs.Strings(name).begin(), attrs.Strings(name).end());
-    }
-    SetKeys(features, kind, keys);
+  if (op == "ParseExampleV2") {
+    SetKeys(features, Kind::kSparse, inputs[2]->values<std::string_view>());
+    SetKeys(features, Kind::kDense, inputs[3]->values<std::string_view>());
+    SetKeys(features, Kind::kRagged, inputs[4]->values<std::string_view>());
+  } else if (op == "ParseExample") {
+    std::span<const Tensor* const> keys = inputs.subspan(2);
+    SetKeys(features, Kind::kSparse, TakeKeys(keys, attrs.Int("Nsparse")));
+    SetKeys(features, Kind::kDense, TakeKeys(keys, attrs.Int("Ndense")));
+  } else {
+    SetKeys(features, Kind::kSparse, KeysIn(attrs, "sparse_keys"));
+    SetKeys(features, Kind::kDense, KeysIn(attrs, "dense_keys"));
+    SetKeys(features, Kind::kRagged, KeysIn(attrs, "ragged_keys"));
   }
   SetDefaults(features, inputs.last(attrs.Types("Tdense").size()));
   return ExampleSpec(std::move(features));
@@ -216,7 +224,7 @@ std::vector<Tensor> ExampleSpec::Parse(const Tensor& serialized) const {
   }
   const std::span<const std::string_view> records = serialized.values<std::string_view>();
   const int64_t count = serialized.size();
-  std::vector<Tensor> outputs(num_outputs_);
+  std::vector<Tensor> outputs(num_outputs());
 
   // A feature of a fixed size is read at once. The others are only measured, and read once their outputs are made.
   struct Column {

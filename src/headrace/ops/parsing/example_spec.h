@@ -7,6 +7,7 @@
 
 #include "headrace/formats/example.h"
 #include "headrace/graph/shape_context.h"
+#include "headrace/ops/ragged/row_splits.h"
 
 namespace headrace {
 
@@ -53,6 +54,10 @@ std::vector<FeatureSpec> DescribeFeatures(const Attrs& attrs, const FeatureAttrN
 // Gives the features of one kind their keys, or the dense ones their defaults. Throws if the numbers differ.
 void SetKeys(std::span<FeatureSpec> features, FeatureSpec::Kind kind, std::span<const std::string_view> keys);
 void SetDefaults(std::span<FeatureSpec> features, std::span<const Tensor* const> defaults);
+// Keys from an attribute, which may be absent, or from the first `count` of the inputs, which are then removed.
+std::vector<std::string_view> KeysIn(const Attrs& attrs, std::string_view name);
+std::vector<std::string_view> TakeKeys(std::span<const Tensor* const>& inputs, int64_t count);
+int NumOutputs(std::span<const FeatureSpec> features);
 // For shape rules. `batch` is the shape of the serialized records.
 void SetFeatureShapes(ShapeContext& c, std::span<const FeatureSpec> features, const PartialShape& batch);
 
@@ -66,7 +71,7 @@ class ExampleSpec {
   static ExampleSpec OfNode(std::string_view op, const Attrs& attrs, std::span<const Tensor* const> inputs);
 
   const std::vector<FeatureSpec>& features() const { return features_; }
-  int num_outputs() const { return num_outputs_; }
+  int num_outputs() const { return NumOutputs(features_); }
 
   // The node's outputs, as owned tensors, for a vector of records. A scalar gives them without the batch axis.
   std::vector<Tensor> Parse(const Tensor& serialized) const;
@@ -75,10 +80,10 @@ class ExampleSpec {
   std::vector<FeatureSpec> features_;
   FeatureSlots slots_;
   std::vector<int> slot_of_feature_;
-  int num_outputs_ = 0;
 };
 
-// The values of several features one after the other, and in `splits` where each starts and the last ends.
-Tensor JoinValues(DataType dtype, std::span<const EncodedFeature> features, std::span<int64_t> splits);
+// The features of several records or steps as rows, and the values of those rows one after the other.
+RowSplits RowsOf(std::span<const EncodedFeature> features);
+Tensor JoinValues(DataType dtype, std::span<const EncodedFeature> features, const RowSplits& rows);
 
 }  // namespace headrace

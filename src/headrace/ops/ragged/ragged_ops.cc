@@ -2,7 +2,9 @@
 
 #include "headrace/base/small_copy.h"
 #include "headrace/graph/rewriter.h"
+#include "headrace/ops/array/fill.h"
 #include "headrace/ops/op.h"
+#include "headrace/ops/ragged/ragged_input.h"
 #include "headrace/ops/sparse/sparse_tensor.h"
 #include "headrace/tensor/type_dispatch.h"
 
@@ -34,9 +36,7 @@ void RaggedToTensorShape(ShapeContext& c) {
   const PartialShape values = c.InputOfMinRank(1, 1);
   if (!values.has_rank()) return;
   const PartialShape element = values.From(1);
-  if (!c.Broadcast(c.Input(2), element).Admits(element)) {
-    throw InvalidArgument("the default has the shape ", c.Input(2), ", but must broadcast to ", element);
-  }
+  CheckBroadcastsTo(c.Input(2), element);
   const int outer_rank = c.num_inputs() - first + 1;
   PartialShape shape = PartialShape::OfRank(outer_rank) + element;
   const std::optional<Dims> wanted = c.Input(0).rank() == 0 ? Dims(shape.rank(), -1) : c.InputDims(0);
@@ -125,25 +125,10 @@ Kernel MakeRaggedToTensor(const KernelSetup& setup) {
     const Shape element = values.shape().From(1);
     Tensor& dense = run.AllocateOutput(0, Shape(sizes) + element);
     if (dense.size() == 0) return;
-    const Tensor padding = Broadcasted(run.Input(2), element);
+    const Tensor padding = BroadcastTo(run.Input(2), element);
     Padder(levels, values, padding, dense).Run();
     dense.Keep(std::array{&values, &padding});
   };
-}
-
-// The splits of inputs 0 to count - 1, outermost first, over the values in the input after them.
-std::vector<RowSplits> NestedSplits(const RunContext& run, int count, RowSplits::Cover cover) {
-  std::vector<RowSplits> levels;
-  levels.reserve(count);
-  for (int i = 0; i < count; ++i) {
-    levels.emplace_back(run.Input(i), run.Input(i + 1).dim(0) - (i + 1 < count ? 1 : 0), cover);
-  }
-  return levels;
-}
-
-PartialShape RaggedValues(ShapeContext& c, int ragged_rank) {
-  for (int i = 0; i < ragged_rank; ++i) c.InputOfRank(i, 1);
-  return c.InputOfMinRank(ragged_rank, 1);
 }
 
 void RaggedToSparseShape(ShapeContext& c) {

@@ -32,6 +32,7 @@ class RowSplits {
   int64_t operator[](int64_t row) const { return splits_[row]; }
   int64_t length(int64_t row) const { return splits_[row + 1] - splits_[row]; }
   int64_t total() const { return splits_.back(); }
+  std::span<const int64_t> starts() const { return splits_.first(rows()); }
   int64_t Longest() const;
   double MeanLength() const { return rows() == 0 ? 0 : static_cast<double>(total()) / static_cast<double>(rows()); }
 

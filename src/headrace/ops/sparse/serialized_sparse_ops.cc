@@ -23,7 +23,7 @@ void Encode(const SparseTensor& tensor, Tensor& serialized, int64_t row) {
     if (serialized.dtype() == DataType::kVariant) {
       serialized.SetObject(at++, std::make_shared<SparsePart>(*part));
     } else {
-      StringWriter(serialized).Set(at++, SerializeTensorProto(*part));
+      StringWriter(serialized).Set(at++, SerializePackedTensorProto(*part));
     }
   }
 }

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "headrace/base/small_copy.h"
+#include "headrace/ops/array/fill.h"
 #include "headrace/ops/op.h"
 #include "headrace/ops/sparse/sparse_tensor.h"
 #include "headrace/tensor/type_dispatch.h"
@@ -33,11 +34,9 @@ Kernel MakeSparseToDense(const KernelSetup& setup) {
     const std::span<const int64_t> shape = dense.shape().dims();
     indices.CheckBounds(shape);
     if (validate) indices.CheckOrder();
+    FillWith(run.Input(3).bytes(), dense);
     DispatchSize(dense.element_size(), [&]<class T>() {
       T* out = dense.values<T>().data();
-      const T fill = run.Input<T>(3)[0];
-      ParallelFor(dense.size(), sizeof(T) / 16.0,
-                  [&](int64_t begin, int64_t end) { Repeat(fill, end - begin, out + begin); });
       const T* values = run.Input<T>(2).data();
       const int64_t step = run.Input(2).rank();
       for (int64_t i = 0; i < indices.count(); ++i) out[indices.Offset(i, shape)] = values[i * step];

@@ -5,7 +5,6 @@
 
 #include "headrace/base/parallel.h"
 #include "headrace/base/small_copy.h"
-#include "headrace/tensor/strided_copy.h"
 
 namespace headrace {
 
@@ -112,21 +111,6 @@ Tensor TakeRows(const Tensor& tensor, std::span<const int64_t> positions) {
   });
   taken.Keep(tensor);
   return taken;
-}
-
-Tensor Broadcasted(const Tensor& tensor, const Shape& shape) {
-  if (tensor.size() == shape.num_elements()) return tensor.View(shape);
-  const auto from = StridesOf(tensor.shape());
-  const auto to = StridesOf(shape);
-  std::vector<StridedCopy::Axis> axes;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    const int own = axis - (shape.rank() - tensor.rank());
-    axes.push_back({shape[axis], own < 0 || tensor.dim(own) == 1 ? 0 : from[own], to[axis]});
-  }
-  Tensor result(tensor.dtype(), shape);
-  StridedCopy(axes, tensor.element_size()).Run(tensor.bytes(), result.bytes());
-  result.Keep(tensor);
-  return result;
 }
 
 }  // namespace headrace

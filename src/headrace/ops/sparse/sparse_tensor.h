@@ -72,7 +72,5 @@ SparseTensor LeftAligned(const RowSplits& rows, Tensor values);
 
 // The rows (along axis 0) at these positions, which are in range, or -1 for a row of zeros.
 Tensor TakeRows(const Tensor& tensor, std::span<const int64_t> positions);
-// Repeats a tensor along the axes on which it broadcasts to the shape.
-Tensor Broadcasted(const Tensor& tensor, const Shape& shape);
 
 }  // namespace headrace

@@ -1,9 +1,9 @@
 #include <unicode/locid.h>
 #include <unicode/unistr.h>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "headrace/ops/sparse/sparse_tensor.h"
+#include "headrace/formats/csv/numbers.h"
+#include "headrace/ops/array/fill.h"
 #include "headrace/ops/strings/string_map.h"
 
 namespace headrace {
@@ -44,13 +44,7 @@ Kernel MakeChangeCase(const KernelSetup& setup) {
   };
 }
 
-void StringStrip(RunContext& run) {
-  MapStringsTo<std::string_view>(run, 0, [](std::string_view text) {
-    while (!text.empty() && absl::ascii_isspace(text.front())) text.remove_prefix(1);
-    while (!text.empty() && absl::ascii_isspace(text.back())) text.remove_suffix(1);
-    return text;
-  });
-}
+void StringStrip(RunContext& run) { MapStringsTo<std::string_view>(run, 0, TrimSpace); }
 
 bool CountsCharacters(const KernelSetup& setup) { return setup.attrs().String("unit") == "UTF8_CHAR"; }
 bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
@@ -97,9 +91,9 @@ Kernel MakeSubstr(const KernelSetup& setup) {
   return [characters = CountsCharacters(setup)](RunContext& run) {
     const Shape& shape = run.Output(0).shape();
     const int64_t step = run.Input(1).size() == 1 ? 0 : 1;
-    const Tensor texts = Broadcasted(run.Input(0), shape);
-    const Tensor all_positions = Broadcasted(run.Input(1), step == 0 ? Shape() : shape);
-    const Tensor all_lengths = Broadcasted(run.Input(2), all_positions.shape());
+    const Tensor texts = BroadcastTo(run.Input(0), shape);
+    const Tensor all_positions = BroadcastTo(run.Input(1), step == 0 ? Shape() : shape);
+    const Tensor all_lengths = BroadcastTo(run.Input(2), all_positions.shape());
     const IndexView positions(all_positions);
     const IndexView lengths(all_lengths);
     const std::span<std::string_view> parts = run.Output<std::string_view>(0);
