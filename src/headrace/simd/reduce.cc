@@ -87,41 +87,63 @@ void FloatRows(const void* in, void* out, int64_t rows, int64_t length) {
   }
 }
 
-template <Arithmetic kOp, int kVectors, class Tag>
-HWY_INLINE void Strip(Tag tag, const float* x, float* y, int64_t length, int64_t stride) {
+// `start(i)` is where row i begins.
+template <Arithmetic kOp, int kVectors, class Tag, class Start>
+HWY_INLINE void Strip(Tag tag, const float* x, float* y, int64_t length, Start start) {
   constexpr int kStep = hn::MaxLanes(Tag());
   std::array<hn::Vec<Tag>, kVectors> sums;
-  for (int k = 0; k < kVectors; ++k) sums[k] = hn::LoadU(tag, x + k * kStep);
+  for (int k = 0; k < kVectors; ++k) sums[k] = hn::LoadU(tag, x + start(0) + k * kStep);
   for (int64_t i = 1; i < length; ++i) {
-    for (int k = 0; k < kVectors; ++k) sums[k] = CombineLanes<kOp>(sums[k], hn::LoadU(tag, x + i * stride + k * kStep));
+    for (int k = 0; k < kVectors; ++k) sums[k] = CombineLanes<kOp>(sums[k], hn::LoadU(tag, x + start(i) + k * kStep));
   }
   for (int k = 0; k < kVectors; ++k) hn::StoreU(sums[k], tag, y + k * kStep);
 }
 
-template <Arithmetic kOp>
-void FloatColumns(const void* in, void* out, int64_t length, int64_t width, int64_t stride) {
+template <Arithmetic kOp, class Start>
+HWY_INLINE void Strips(const void* in, void* out, int64_t length, int64_t width, Start start) {
   const auto* x = static_cast<const float*>(in);
   auto* y = static_cast<float*>(out);
   if (width < kLanes) {
-    for (int64_t c = 0; c < width; ++c) Strip<kOp, 1>(hn::CappedTag<float, 1>(), x + c, y + c, length, stride);
+    for (int64_t c = 0; c < width; ++c) Strip<kOp, 1>(hn::CappedTag<float, 1>(), x + c, y + c, length, start);
     return;
   }
   int64_t c = 0;
-  for (; c + 8 * kLanes <= width; c += 8 * kLanes) Strip<kOp, 8>(kF, x + c, y + c, length, stride);
-  for (; c + 2 * kLanes <= width; c += 2 * kLanes) Strip<kOp, 2>(kF, x + c, y + c, length, stride);
+  for (; c + 8 * kLanes <= width; c += 8 * kLanes) Strip<kOp, 8>(kF, x + c, y + c, length, start);
+  for (; c + 2 * kLanes <= width; c += 2 * kLanes) Strip<kOp, 2>(kF, x + c, y + c, length, start);
   for (; c < width; c += kLanes) {
     const int64_t first = std::min(c, width - kLanes);
-    Strip<kOp, 1>(kF, x + first, y + first, length, stride);
+    Strip<kOp, 1>(kF, x + first, y + first, length, start);
+  }
+}
+
+template <Arithmetic kOp>
+void FloatColumns(const void* in, void* out, int64_t length, int64_t width, int64_t stride) {
+  Strips<kOp>(in, out, length, width, [=](int64_t i) { return i * stride; });
+}
+
+void SumOfPickedRows(const void* in, void* out, const int64_t* rows, int64_t length, int64_t width) {
+  Strips<Arithmetic::kAdd>(in, out, length, width, [=](int64_t i) { return rows[i] * width; });
+}
+
+template <Arithmetic kOp, class T>
+void Scatter(const void* in, void* out, const int64_t* places, int64_t count) {
+  T* y = static_cast<T*>(out);
+  for (int64_t i = 0; i < count; ++i) {
+    if (places[i] >= 0) y[places[i]] = Combine<kOp>(y[places[i]], static_cast<const T*>(in)[i]);
   }
 }
 
 template <Arithmetic kOp>
 ReduceLoops LoopsOf(DataType type) {
-  if (type == DataType::kFloat) return {FloatRows<kOp>, FloatColumns<kOp>};
+  if (type == DataType::kFloat) {
+    return {FloatRows<kOp>, FloatColumns<kOp>, kOp == Arithmetic::kAdd ? SumOfPickedRows : nullptr,
+            Scatter<kOp, float>};
+  }
   if (type == DataType::kBool) type = DataType::kUInt8;
   constexpr Types<double, int32_t, int64_t, uint8_t> kCommon;
   if (!kCommon.Contains(type)) return {};
-  return Dispatch(kCommon, type, []<class T>() { return ReduceLoops{PlainRows<kOp, T>}; });
+  return Dispatch(kCommon, type,
+                  []<class T>() { return ReduceLoops{.rows = PlainRows<kOp, T>, .scatter = Scatter<kOp, T>}; });
 }
 
 // One pass finds the value and a second its place, both a vector at a time.

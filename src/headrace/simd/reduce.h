@@ -11,6 +11,10 @@ struct ReduceLoops {
   void (*rows)(const void* in, void* out, int64_t rows, int64_t length) = nullptr;
   // out[c] combines in[i * stride + c] for the i below `length`.
   void (*columns)(const void* in, void* out, int64_t length, int64_t width, int64_t stride) = nullptr;
+  // out[c] combines in[rows[i] * width + c] for the i below `length`.
+  void (*picked_rows)(const void* in, void* out, const int64_t* rows, int64_t length, int64_t width) = nullptr;
+  // in[i] is combined into out[places[i]], unless that place is negative.
+  void (*scatter)(const void* in, void* out, const int64_t* places, int64_t count) = nullptr;
 };
 ReduceLoops FindReduceLoops(Arithmetic op, DataType type);
 

@@ -118,7 +118,19 @@ void ClipShape(ShapeContext& c) {
   UnchangedShape(c);
 }
 
+// The two parts of a complex number are clipped apart.
 void LowerClip(Rewriter& rw, const Node& node) {
+  const DataType type = node.output()->dtype;
+  if (IsComplex(type)) {
+    const Attrs to_part = {{"Tout", type == DataType::kComplex64 ? DataType::kFloat : DataType::kDouble}};
+    const auto clip = [&](std::string_view part) {
+      std::vector<Value*> parts;
+      for (Value* input : node.inputs) parts.push_back(rw.Add(part, {input}, to_part));
+      return rw.Add("ClipByValue", std::move(parts));
+    };
+    rw.Replace("Complex", {clip("Real"), clip("Imag")}, {{"Tout", type}});
+    return;
+  }
   rw.Replace("Maximum", {rw.Add("Minimum", {node.input(0), node.input(2)}), node.input(1)});
 }
 

@@ -76,6 +76,36 @@ void Reducer::Columns(const std::byte* in, std::byte* out, int64_t length, int64
   }
 }
 
+void Reducer::PickedRows(const std::byte* in, std::byte* out, std::span<const int64_t> rows, int64_t width) const {
+  if (loops_.picked_rows != nullptr) {
+    loops_.picked_rows(in, out, rows.data(), std::ssize(rows), width);
+    return;
+  }
+  const int64_t row_bytes = width * element_size();
+  CopyBytes(in + rows.front() * row_bytes, out, row_bytes);
+  for (const int64_t row : rows.subspan(1)) Combine(out, in + row * row_bytes, out, width);
+}
+
+void Reducer::Scatter(const Tensor& in, std::span<const int64_t> places, Tensor& out) const {
+  const int64_t width = out.shape().ProductFrom(1);
+  if (width == 1 && loops_.scatter != nullptr) {
+    loops_.scatter(in.bytes(), out.bytes(), places.data(), std::ssize(places));
+    return;
+  }
+  // Each task reads all places and takes those in its own rows. Narrow rows are not worth the branch it then misses.
+  const int64_t row_bytes = width * element_size();
+  const int64_t tasks = row_bytes < 128 ? 1 : std::min<int64_t>(CurrentThreads(), TaskCount(in.size(), tile_.cycles));
+  ParallelTasks(tasks, [&](int64_t task) {
+    const int64_t begin = out.dim(0) * task / tasks;
+    const int64_t end = out.dim(0) * (task + 1) / tasks;
+    for (int64_t i = 0; i < std::ssize(places); ++i) {
+      if (places[i] < begin || places[i] >= end) continue;
+      std::byte* into = out.bytes() + places[i] * row_bytes;
+      Combine(into, in.bytes() + i * row_bytes, into, width);
+    }
+  });
+}
+
 void Reducer::Pass(const std::byte* in, std::byte* out, AxisSplit split) const {
   const int64_t size = element_size();
   const int64_t pieces = CeilDiv(split.length, split.inner == 1 ? kLongestRow : kLongestColumn);

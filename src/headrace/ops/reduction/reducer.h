@@ -20,7 +20,7 @@ struct AxisSplit {
   int64_t inner;
 };
 
-// Combines elements of one type by kAdd, kMultiply, kMaximum or kMinimum: all of reductions, scans and segments.
+// Combines elements of one type by kAdd, kMultiply, kMaximum or kMinimum: all of reductions and segments.
 // The type is a number, bool or quantized, but no 16-bit float. Results do not depend on the number of threads.
 class Reducer {
  public:
@@ -33,6 +33,12 @@ class Reducer {
 
   // out[c] combines in[i * stride + c] for the i below `length`, which is at least 1. It uses one thread.
   void Columns(const std::byte* in, std::byte* out, int64_t length, int64_t width, int64_t stride) const;
+
+  // out[c] combines in[row * width + c] for the rows listed, of which there is at least one. It uses one thread.
+  void PickedRows(const std::byte* in, std::byte* out, std::span<const int64_t> rows, int64_t width) const;
+
+  // Combines row i of `in` into row places[i] of `out`, unless that is negative. No place is past the end.
+  void Scatter(const Tensor& in, std::span<const int64_t> places, Tensor& out) const;
 
   // out[i] combines a[i] and b[i], and may be either.
   void Combine(const std::byte* a, const std::byte* b, std::byte* out, int64_t count) const {
