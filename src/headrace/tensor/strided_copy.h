@@ -44,7 +44,8 @@ class StridedCopy {
 StridedCopy BoxExtractor(const Shape& box, const Shape& whole, std::span<const int64_t> corner, int64_t element_size);
 StridedCopy BoxInserter(const Shape& box, const Shape& whole, std::span<const int64_t> corner, int64_t element_size);
 
-// Copies rows of `width` bytes on this thread. Strides are in bytes; the source's may be zero or negative.
+// Copies rows of `width` bytes. Strides are in bytes; the source's may be zero or negative.
+// Threads share a single long row, but several rows are the caller's to share out.
 void CopyRows(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t rows,
               int64_t width);
 

@@ -1,6 +1,6 @@
-#include "headrace/base/small_copy.h"
 #include "headrace/graph/rewriter.h"
 #include "headrace/ops/op.h"
+#include "headrace/tensor/strided_copy.h"
 
 namespace headrace {
 namespace {
@@ -67,9 +67,7 @@ void Join(std::span<const Tensor* const> inputs, int64_t rows, Tensor& output) {
       for (const Tensor* input : inputs) {
         const int64_t width = rows == 1 ? input->byte_size() : input->byte_size() / rows;
         const std::byte* from = input->bytes();
-        for (int64_t row = begin; row < last && from != column; ++row) {
-          CopyBytes(from + row * width, column + row * stride, width);
-        }
+        if (from != column) CopyRows(from + begin * width, width, column + begin * stride, stride, last - begin, width);
         column += width;
       }
     }

@@ -1,8 +1,8 @@
-#include "headrace/base/small_copy.h"
 #include "headrace/graph/rewriter.h"
 #include "headrace/ops/array/fill.h"
 #include "headrace/ops/array/slice_indices.h"
 #include "headrace/ops/op.h"
+#include "headrace/tensor/fixed_move.h"
 #include "headrace/tensor/strided_copy.h"
 
 namespace headrace {
@@ -69,56 +69,65 @@ struct GatherLayout {
   int64_t rows_per_slice;
 };
 
-// With kWraps, a negative index counts from the end.
-template <class Index, bool kWraps>
-void GatherSlices(const GatherLayout layout, const std::byte* params, const Index* indices, std::byte* out,
-                  int64_t begin, int64_t end) {
+[[noreturn]] void RejectIndex(int64_t position, int64_t index, int64_t limit) {
+  throw InvalidArgument("indices[", position, "] is ", index, ", but params has ", limit, " rows");
+}
+
+// `wrap` is added to a negative index. `move` copies one slice.
+template <class Index, class Move>
+void GatherSlices(const GatherLayout layout, int64_t wrap, const std::byte* params, const Index* indices,
+                  std::byte* out, int64_t begin, int64_t end, const Move move) {
   int64_t table = begin == 0 ? 0 : begin / layout.picks;
   int64_t pick = begin - table * layout.picks;
   const int64_t row = begin == 0 ? 0 : begin / layout.slices_per_row;
   int64_t in_row = begin - row * layout.slices_per_row;
-  out += row * layout.row_bytes;
-  int64_t first_index = table == 0 ? 0 : table / layout.outer * layout.picks;
-  for (int64_t slice = begin; slice < end; ++slice) {
-    int64_t id = indices[first_index + pick];
-    if (kWraps && id < 0) id += layout.limit;
-    if (static_cast<uint64_t>(id) >= static_cast<uint64_t>(layout.limit)) {
-      throw InvalidArgument("indices[", first_index + pick, "] is ", indices[first_index + pick], ", but params has ",
-                            layout.limit, " rows");
+  out += row * layout.row_bytes + in_row * layout.slice_bytes;
+  const int64_t row_gap = layout.row_bytes - layout.slices_per_row * layout.slice_bytes;
+  for (int64_t left = end - begin; left > 0; ++table, pick = 0) {
+    const std::byte* slices = params + table * layout.limit * layout.slice_bytes;
+    const int64_t first = (table < layout.outer ? 0 : table / layout.outer * layout.picks) + pick;
+    const int64_t count = std::min(left, layout.picks - pick);
+    for (int64_t i = first; i < first + count; ++i) {
+      const int64_t id = indices[i] + (indices[i] < 0 ? wrap : 0);
+      if (static_cast<uint64_t>(id) >= static_cast<uint64_t>(layout.limit)) RejectIndex(i, indices[i], layout.limit);
+      move(slices + id * layout.slice_bytes, out);
+      out += layout.slice_bytes;
+      if (row_gap != 0 && ++in_row == layout.slices_per_row) {
+        in_row = 0;
+        out += row_gap;
+      }
     }
-    const std::byte* from = params + (table * layout.limit + id) * layout.slice_bytes;
-    if (layout.rows_per_slice > 1) {
-      const int64_t width = layout.slice_bytes / layout.rows_per_slice;
-      for (int64_t r = 0; r < layout.rows_per_slice; ++r)
-        CopyBytes(from + r * width, out + r * layout.row_bytes, width);
-    } else {
-      CopyBytes(from, out + in_row * layout.slice_bytes, layout.slice_bytes);
-    }
-    if (++in_row == layout.slices_per_row) {
-      in_row = 0;
-      out += layout.row_bytes;
-    }
-    if (++pick == layout.picks && slice + 1 < end) {
-      pick = 0;
-      first_index = ++table / layout.outer * layout.picks;
-    }
+    left -= count;
   }
 }
 
+template <class Index>
+void Gather(const GatherLayout& layout, int64_t wrap, const std::byte* params, const Index* indices, std::byte* out) {
+  ParallelFor(layout.slices, 3 + static_cast<double>(layout.slice_bytes) / 8, [&](int64_t begin, int64_t end) {
+    const auto gather = [&](const auto move) { GatherSlices(layout, wrap, params, indices, out, begin, end, move); };
+    if (layout.rows_per_slice <= 1) {
+      WithFixedMove(layout.slice_bytes, gather);
+      return;
+    }
+    gather([&, width = layout.slice_bytes / layout.rows_per_slice](const std::byte* from, std::byte* to) {
+      const bool is_dense = width == layout.row_bytes;
+      CopyRows(from, width, to, layout.row_bytes, is_dense ? 1 : layout.rows_per_slice,
+               is_dense ? layout.slice_bytes : width);
+    });
+  });
+}
+
+// With kWraps, a negative index counts from the end.
 template <bool kWraps>
 Kernel MakeGather(const KernelSetup& setup) {
   return [batch_dims = setup.attrs().Int("batch_dims")](RunContext& run) {
+    if (run.Output(0).size() == 0) return;  // TensorFlow does not check the indices then either.
     const GatherLayout& layout = run.Memo([&] { return GatherLayout(run, batch_dims); });
-    const auto gather = [&](const auto* indices) {
-      ParallelFor(layout.slices, 10 + static_cast<double>(layout.slice_bytes) / 8, [&](int64_t begin, int64_t end) {
-        GatherSlices<std::remove_cvref_t<decltype(*indices)>, kWraps>(layout, run.Input(0).bytes(), indices,
-                                                                      run.Output(0).bytes(), begin, end);
-      });
-    };
+    const int64_t wrap = kWraps ? layout.limit : 0;
     if (run.Input(1).dtype() == DataType::kInt32) {
-      gather(run.Input<int32_t>(1).data());
+      Gather(layout, wrap, run.Input(0).bytes(), run.Input<int32_t>(1).data(), run.Output(0).bytes());
     } else {
-      gather(run.InputIndices(1).data());
+      Gather(layout, wrap, run.Input(0).bytes(), run.InputIndices(1).data(), run.Output(0).bytes());
     }
   };
 }

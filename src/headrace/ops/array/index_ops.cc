@@ -6,7 +6,10 @@
 namespace headrace {
 namespace {
 
-void WhereShape(ShapeContext& c) { c.SetOutput(0, {Dim(), c.Input(0).has_rank() ? Dim(c.Input(0).rank()) : Dim()}); }
+void WhereShape(ShapeContext& c) {
+  const PartialShape input = c.InputOfMinRank(0, 1);
+  c.SetOutput(0, {Dim(), input.has_rank() ? Dim(input.rank()) : Dim()});
+}
 
 Tensor NonZero(const Tensor& numbers) {
   Tensor flags(DataType::kBool, numbers.shape());
@@ -15,6 +18,26 @@ Tensor NonZero(const Tensor& numbers) {
                            [](Wide<T> number) { return number != Wide<T>(0); });
   });
   return flags;
+}
+
+constexpr int64_t kWordFlags = sizeof(uint64_t);
+
+uint64_t WordAt(const uint8_t* flags) {
+  uint64_t word = 0;
+  std::memcpy(&word, flags, sizeof(word));
+  return word;
+}
+
+int64_t CountSet(std::span<const uint8_t> flags) {
+  constexpr uint64_t kOnes = 0x0101010101010101U;
+  constexpr uint64_t kLowBits = 0x7F * kOnes;
+  uint64_t count = 0;
+  for (; flags.size() >= kWordFlags; flags = flags.subspan(kWordFlags)) {
+    // Every byte that is not zero becomes 1, and the product sums the bytes into the top one.
+    const uint64_t word = WordAt(flags.data());
+    count += ((((word & kLowBits) + kLowBits) | word) >> 7 & kOnes) * kOnes >> 56;
+  }
+  return static_cast<int64_t>(count) + std::ssize(flags) - std::ranges::count(flags, 0);
 }
 
 // Writes the coordinates of the flags that are set until `out` is full. Every flag's are written, and those of the next
@@ -26,10 +49,14 @@ void WriteCoordinates(const uint8_t* flags, const Shape& shape, std::span<int64_
   std::array<int64_t, kMaxRank> row{};
   int64_t* next = out.data();
   for (int64_t* const end = next + out.size(); next != end; flags += columns) {
-    for (int64_t column = 0; column < columns && next != end; ++column) {
-      for (int axis = 0; axis < rank - 1; ++axis) next[axis] = row[axis];
-      next[rank - 1] = column;
-      next += flags[column] != 0 ? rank : 0;
+    for (int64_t first = 0; first < columns; first += kWordFlags) {
+      const int64_t last = std::min(columns, first + kWordFlags);
+      if (last - first == kWordFlags && WordAt(flags + first) == 0) continue;
+      for (int64_t column = first; column < last && next != end; ++column) {
+        for (int axis = 0; axis < rank - 1; ++axis) next[axis] = row[axis];
+        next[rank - 1] = column;
+        next += rank & -int64_t{flags[column] != 0};
+      }
     }
     for (int axis = shape.rank() - 2; axis >= 0 && ++row[axis] == shape[axis]; --axis) row[axis] = 0;
   }
@@ -39,8 +66,7 @@ void RunWhere(RunContext& run) {
   const Shape& shape = run.Input(0).shape();
   const Tensor mask = run.Input(0).dtype() == DataType::kBool ? run.Input(0).View(shape) : NonZero(run.Input(0));
   const std::span<const uint8_t> flags = mask.values<uint8_t>();
-  const int64_t count = std::ssize(flags) - std::ranges::count(flags, 0);
-  const std::span<int64_t> out = run.AllocateOutput(0, {count, shape.rank()}).values<int64_t>();
+  const std::span<int64_t> out = run.AllocateOutput(0, {CountSet(flags), shape.rank()}).values<int64_t>();
   if (shape.rank() == 1) WriteCoordinates<1>(flags.data(), shape, out);
   if (shape.rank() == 2) WriteCoordinates<2>(flags.data(), shape, out);
   if (shape.rank() > 2) WriteCoordinates<0>(flags.data(), shape, out);

@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t kBatch = 32;
 // A table of this size stays in L1. It grows only if the keys turn out to be many.
 constexpr int kFirstBits = 12;
+// Up to this many entries for each key, a direct table is no larger than a hash table and its keys.
+constexpr uint64_t kWidestDirectRange = 6;
 
 template <class Key>
 uint32_t HashOf(Key key) {
@@ -27,13 +29,45 @@ uint32_t HashOf(Key key) {
 }  // namespace
 
 template <class Key>
-KeyIndex<Key>::KeyIndex(std::span<const Key> keys, int32_t* ids) : distinct_(std::ssize(keys)) {
+KeyIndex<Key>::KeyIndex(std::span<const Key> keys, int32_t* ids) {
   if (keys.size() >= std::numeric_limits<int32_t>::max()) {
     throw InvalidArgument("there are ", keys.size(), " elements, but their number must fit int32");
   }
-  // Room for all the keys at half load.
+  if (!NumberDirectly(keys, ids)) NumberByHash(keys, ids);
+}
+
+template <class Key>
+bool KeyIndex<Key>::NumberDirectly(std::span<const Key> keys, int32_t* ids) {
+  if constexpr (std::is_integral_v<Key>) {
+    Key lowest = std::numeric_limits<Key>::max();
+    Key highest = 0;
+    for (const Key key : keys) {
+      lowest = std::min(lowest, key);
+      highest = std::max(highest, key);
+    }
+    if (highest - lowest >= kWidestDirectRange * keys.size()) return false;
+    lowest_ = lowest;
+    direct_ = Scratch<int32_t>(static_cast<int64_t>(highest - lowest) + 2);
+    std::memset(direct_.data(), kAbsent, direct_.size() * sizeof(int32_t));
+    int32_t* table = direct_.data();
+    int32_t size = 0;
+    for (const Key key : keys) {
+      int32_t& id = table[key - lowest];
+      const int32_t is_new = id == kAbsent ? 1 : 0;
+      *ids++ = id += (size - kAbsent) & -is_new;  // With no branch, which new and repeated keys would confuse.
+      size += is_new;
+    }
+    size_ = size;
+  }
+  return direct_.size() > 0;
+}
+
+template <class Key>
+void KeyIndex<Key>::NumberByHash(std::span<const Key> keys, int32_t* ids) {
+  distinct_ = Scratch<Key>(std::ssize(keys));
+  // Room for all the keys at half load. A small table gets more, since an empty slot is the quickest answer.
   const int most_bits = static_cast<int>(std::bit_width(keys.size() - (keys.empty() ? 0 : 1))) + 1;
-  Resize(std::min(most_bits, kFirstBits));
+  Resize(std::min(most_bits + 2, kFirstBits));
   ForEachHash(keys, [&](int64_t i, uint32_t hash) {
     Slot& slot = SlotOf(keys[i], hash);
     if (slot.id != kAbsent) {
@@ -49,6 +83,12 @@ KeyIndex<Key>::KeyIndex(std::span<const Key> keys, int32_t* ids) : distinct_(std
 template <class Key>
 void KeyIndex<Key>::Find(std::span<const Key> keys, int32_t* ids) const {
   ParallelFor(std::ssize(keys), 20, [&](int64_t begin, int64_t end) {
+    if constexpr (std::is_integral_v<Key>) {
+      if (direct_.size() > 0) {
+        for (int64_t i = begin; i < end; ++i) ids[i] = direct_.data()[std::min(keys[i] - lowest_, direct_.size() - 1)];
+        return;
+      }
+    }
     ForEachHash(keys.subspan(begin, end - begin),
                 [&](int64_t i, uint32_t hash) { ids[begin + i] = SlotOf(keys[begin + i], hash).id; });
   });

@@ -29,12 +29,17 @@ class KeyIndex {
     int32_t id;
   };
 
+  bool NumberDirectly(std::span<const Key> keys, int32_t* ids);
+  void NumberByHash(std::span<const Key> keys, int32_t* ids);
   template <class Visit>
   void ForEachHash(std::span<const Key> keys, const Visit& visit) const;
   Slot& SlotOf(Key key, uint32_t hash) const;
   void Resize(int bits);
 
-  Scratch<Key> distinct_;
+  // Integers in a narrow range need no hash: this has the number of each from `lowest_` on, and then a kAbsent.
+  Scratch<int32_t> direct_{0};
+  uint64_t lowest_ = 0;
+  Scratch<Key> distinct_{0};
   Scratch<Slot> slots_{0};
   int shift_ = 0;
   int32_t size_ = 0;
