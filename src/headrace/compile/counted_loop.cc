@@ -6,6 +6,7 @@
 #include "headrace/compile/hoisting.h"
 #include "headrace/compile/row_analysis.h"
 #include "headrace/ops/control/result_shapes.h"
+#include "headrace/ops/control/scan_stage.h"
 
 namespace headrace {
 namespace {
@@ -37,12 +38,6 @@ bool CountsUpTo(const Value* indices, const Value* size) {
   int64_t next = 0;
   return ints && NumberIn(size).Is(std::ssize(*ints)) &&
          std::ranges::all_of(*ints, [&](int64_t i) { return i == next++; });
-}
-
-std::vector<DataType> TypesOf(std::span<Value* const> values) {
-  std::vector<DataType> types(values.size());
-  std::ranges::transform(values, types.begin(), &Value::dtype);
-  return types;
 }
 
 class ScanBuilder {
@@ -238,26 +233,21 @@ class ScanBuilder {
     SetResults(body_.graph, std::move(results));
   }
 
-  // Puts the body's feeds in the order of a `_Scan`, without the unused ones, and adds their sources to `inputs`.
-  void ArrangeFeeds(std::vector<Value*>& inputs, Attrs& attrs) {
-    std::vector<Value*> feeds = {step()};
-    for (const auto& [kind, name] : {std::pair{Source::kVarying, "Tstates"}, std::pair{Source::kShared, "Tshared"},
-                                     std::pair{Source::kSequence, "Tsequences"}}) {
-      const size_t first = inputs.size();
-      for (size_t i = 0; i < body_.sources.size(); ++i) {
-        Value* feed = body_.graph.feeds[i];
-        const bool is_passed =
-            kind == Source::kVarying ? i < is_state_.size() && is_state_[i] : feed->uses > 0 || carrier_ == i;
-        if (body_.sources[i].kind != kind || !is_passed) continue;
-        feeds.push_back(feed);
-        inputs.push_back(body_.sources[i].outer);
-      }
-      attrs.Set(name, TypesOf(std::span(inputs).subspan(first)));
+  // Adds the feeds of one kind that the body needs to `feeds`, and their sources to `inputs`. Returns how many
+  // arguments there then are.
+  int PassFeeds(Source::Kind kind, std::vector<Value*>& feeds, std::vector<Value*>& inputs) const {
+    for (size_t i = 0; i < body_.sources.size(); ++i) {
+      Value* feed = body_.graph.feeds[i];
+      const bool is_needed =
+          kind == Source::kVarying ? i < is_state_.size() && is_state_[i] : feed->uses > 0 || carrier_ == i;
+      if (body_.sources[i].kind != kind || !is_needed) continue;
+      feeds.push_back(feed);
+      inputs.push_back(body_.sources[i].outer);
     }
-    body_.graph.feeds = std::move(feeds);
+    return static_cast<int>(inputs.size() - limits_.size());
   }
 
-  // The `has_rows` of a `_Scan`.
+  // See ScanStage::has_rows.
   std::vector<int64_t> FeedsWithRows() const {
     const Graph& graph = body_.graph;
     if (HasEffects(graph) || AnalyseRows(graph).kind != RowUse::Kind::kIndependent) return {};
@@ -272,22 +262,27 @@ class ScanBuilder {
   }
 
   std::vector<Value*> AddScan() {
+    Graph& graph = body_.graph;
+    std::vector<Value*> feeds = {step()};
     std::vector<Value*> inputs = limits_;
-    Attrs attrs = {{"N", std::ssize(limits_)}};
-    ArrangeFeeds(inputs, attrs);
-    const Graph& graph = body_.graph;
-    const size_t states = graph.results.size() - collected_.size();
+    ScanStage stage;
+    stage.states = PassFeeds(Source::kVarying, feeds, inputs);
+    stage.first_sequence = PassFeeds(Source::kShared, feeds, inputs);
+    stage.arguments = PassFeeds(Source::kSequence, feeds, inputs);
+    graph.feeds = std::move(feeds);
+    stage.has_rows = FeedsWithRows();
+    for (const Collected& collected : collected_) stage.keeps_last.push_back(collected.keeps_last ? 1 : 0);
     std::vector<PartialShape> shapes;
-    for (size_t i = 0; i < graph.results.size(); ++i)
-      shapes.push_back((i < states ? graph.feeds[1 + i] : graph.results[i])->shape);
-    ResultShapes::Record(shapes, inputs, attrs);
-    std::vector<int64_t> keeps_last;
-    for (const Collected& collected : collected_) keeps_last.push_back(collected.keeps_last ? 1 : 0);
-    attrs.Set("keeps_last", std::move(keeps_last));
-    attrs.Set("Tcollected", TypesOf(std::span(graph.results).subspan(states)));
-    attrs.Set("has_rows", FeedsWithRows());
-    const bool has_effects = node_.op->has_effects() && HasEffects(graph);
-    attrs.Set("body", Specializer::Carry(node_.attrs.Function("body").name, std::move(body_.graph)));
+    std::vector<DataType> types;
+    for (int i = 0; i < stage.num_outputs(); ++i) {
+      shapes.push_back((i < stage.states ? graph.feeds[1 + i] : graph.results[i])->shape);
+      types.push_back(graph.results[i]->dtype);
+    }
+    const bool has_effects = HasEffects(graph);
+    stage.body = Specializer::Carry(node_.attrs.Function("body").name, std::move(graph));
+    ResultShapes::Record(shapes, inputs, stage.body.attrs);
+    Attrs attrs = {
+        {"N", std::ssize(limits_)}, {"Tout", std::move(types)}, {"stages", AttrList{.functions = {stage.ToName()}}}};
     return rw_.AddNode(has_effects ? "_Scan" : "_StatelessScan", std::move(inputs), std::move(attrs), nullptr);
   }
 

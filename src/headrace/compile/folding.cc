@@ -42,6 +42,13 @@ bool SameValue(const Value* a, const Value* b) {
   return a == b || (IsSmallConstant(a) && IsSmallConstant(b) && Identical(a->constant, b->constant));
 }
 
+// Whether the node's one output is settled by the batch size, as the shapes that each layer computes for itself are.
+bool FollowsFromBatch(const Node& node) {
+  const Value* output = node.outputs.size() == 1 ? node.output() : nullptr;
+  return output != nullptr && output->dims && output->shape.known() &&
+         std::ranges::all_of(*output->dims, [](Dim dim) { return dim.known() || dim.is_batch(); });
+}
+
 size_t HashOf(const Node& node) {
   size_t hash = std::hash<const void*>()(node.op);
   for (const Value* input : node.inputs) {
@@ -105,8 +112,16 @@ bool FreezeVariables(Graph& graph) {
   return froze;
 }
 
+std::optional<std::vector<Value*>> DuplicateFinder::FindSizes(Value& sizes) {
+  Value*& earlier = sizes_[StrCat(sizes.dtype, sizes.shape, StrJoin(sizes.dims.value_or(Dims())))];
+  if (earlier != nullptr && !earlier->producer->removed && earlier->replacement == nullptr) return std::vector{earlier};
+  earlier = &sizes;
+  return std::nullopt;
+}
+
 std::optional<std::vector<Value*>> DuplicateFinder::Find(const Node& node) {
   if (!IsFoldable(node) || node.inputs.empty() || node.detail) return std::nullopt;
+  if (FollowsFromBatch(node)) return FindSizes(*node.output());
   const size_t hash = HashOf(node);
   const auto [first, last] = seen_.equal_range(hash);
   for (auto entry = first; entry != last; ++entry) {

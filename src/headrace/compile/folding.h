@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -23,7 +24,10 @@ class DuplicateFinder {
   std::optional<std::vector<Value*>> Find(const Node& node);
 
  private:
+  std::optional<std::vector<Value*>> FindSizes(Value& sizes);
+
   std::unordered_multimap<size_t, const Node*> seen_;
+  std::unordered_map<std::string, Value*> sizes_;  // By what is known of them.
 };
 
 }  // namespace headrace

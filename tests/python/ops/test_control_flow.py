@@ -117,9 +117,9 @@ def test_for_counts_down_and_rejects_a_step_that_leads_away():
     expect_error(graph, 0, 7, 0, match="steps of 0 do not lead")
 
 
-def recurrence(x, steps=None, *, joined=False, mixes_rows=False):
-    """A recurrent layer over [batch, time, 5], which gives its last state and all its outputs."""
-    weights = tf.Variable(floats(5 + 24, 24) / 4)
+def recurrence(x, steps=None, *, depth=5, joined=False, mixes_rows=False):
+    """A recurrent layer over [batch, time, depth], which gives its last state and all its outputs."""
+    weights = tf.Variable(floats(depth + 24, 24) / 4)
     rows = tf.transpose(x, [1, 0, 2])
     length = tf.shape(rows)[0]
     inputs = tf.TensorArray(tf.float32, length).unstack(rows)
@@ -128,7 +128,7 @@ def recurrence(x, steps=None, *, joined=False, mixes_rows=False):
         if joined:
             z = tf.concat([inputs.read(t), h], 1) @ weights
         else:
-            z = (inputs.read(t) @ weights[:5] + floats(24)) + h @ weights[5:]
+            z = (inputs.read(t) @ weights[:depth] + floats(24)) + h @ weights[depth:]
         h = tf.tanh(z - tf.reduce_mean(z, 0) if mixes_rows else z)
         h.set_shape([None, 24])
         return t + 1, h, outputs.write(t, h)
@@ -142,6 +142,26 @@ def recurrence(x, steps=None, *, joined=False, mixes_rows=False):
 @pytest.mark.parametrize("options", [{}, {"joined": True}, {"mixes_rows": True}], ids=str)
 def test_recurrent_layers_with_a_batch_that_threads_share(options):
     expect_same(lambda x: recurrence(x, **options), floats(13, 20, 5), modes=("open batch", "unknown shape"))
+
+
+@pytest.mark.parametrize("batch", [2, 13])
+def test_stacked_layers_overlap_or_share_their_batch(batch):
+    def graph(x):
+        for depth in (5, 24, 24):
+            _, last, outputs = recurrence(x, depth=depth)
+            x = tf.transpose(outputs, [1, 0, 2])
+        return last, x
+
+    expect_same(graph, floats(batch, 70, 5), modes=("open batch",))
+
+
+def test_a_failure_in_one_of_two_overlapping_loops_ends_both():
+    with tf.Graph().as_default() as graph:
+        ids = v1.placeholder(tf.int32, [50])
+        rows = tf.map_fn(lambda i: tf.gather(floats(3, 200), i), ids, fn_output_signature=tf.float32)
+        sums = tf.map_fn(tf.reduce_sum, rows)
+    with running(graph) as run, pytest.raises(StatusError, match="GatherV2"):
+        run(sums, feeds={ids: np.arange(50, dtype=np.int32) // 10})
 
 
 def test_a_loop_that_stops_early_leaves_zeros():

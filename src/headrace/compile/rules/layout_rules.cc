@@ -47,15 +47,18 @@ std::optional<std::vector<Value*>> AllChannelsLast(Rewriter& rw, std::span<Value
   return moved;
 }
 
-void CancelChannelMoves(Rewriter& rw, const Node& transpose, const Environment& /*environment*/) {
-  Value* source = ChannelsLastSource(transpose.input(0));
+// A transpose that undoes another, of channels or of any other axes.
+void CancelTransposes(Rewriter& rw, const Node& transpose, const Environment& /*environment*/) {
+  const Node* earlier = rw.Producer(transpose.input(0), "Transpose");
+  if (earlier == nullptr) return;
+  const std::optional<Ints> first = rw.KnownInts(earlier->input(1));
   const std::optional<Ints> second = rw.KnownInts(transpose.input(1));
-  if (source == nullptr || !second) return;
-  const Ints first = ToChannelsFirst(transpose.input(0)->shape.rank());
-  for (int axis = 0; axis < std::ssize(first); ++axis) {
-    if ((*second)[axis] < 0 || first[(*second)[axis]] != axis) return;
+  if (!first || !second || first->size() != second->size() || earlier->input(0)->shape.rank() != std::ssize(*first))
+    return;
+  for (int axis = 0; axis < std::ssize(*first); ++axis) {
+    if ((*second)[axis] < 0 || (*first)[(*second)[axis]] != axis) return;
   }
-  rw.Forward({source});
+  rw.Forward({earlier->input(0)});
 }
 
 void ElementwiseChannelsLast(Rewriter& rw, const Node& node, const Environment& /*environment*/) {
@@ -110,7 +113,7 @@ void GlobalPoolChannelsLast(Rewriter& rw, const Node& reduce, const Environment&
 }
 
 constexpr std::array kRules = {
-    Rule{"cancel-channel-moves", Rule::Phase::kSimplify, "Transpose", CancelChannelMoves},
+    Rule{"cancel-transposes", Rule::Phase::kSimplify, "Transpose", CancelTransposes},
     Rule{"elementwise-channels-last", Rule::Phase::kSimplify, "", ElementwiseChannelsLast},
     Rule{"bias-channels-last", Rule::Phase::kSimplify, "BiasAdd", BiasChannelsLast},
     Rule{"pad-channels-last", Rule::Phase::kSimplify, "Pad", PadChannelsLast},

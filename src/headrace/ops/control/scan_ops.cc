@@ -1,21 +1,25 @@
 #include <algorithm>
+#include <atomic>
+#include <thread>
 #include <vector>
 
 #include "headrace/ops/control/result_shapes.h"
+#include "headrace/ops/control/scan_stage.h"
 #include "headrace/ops/op.h"
 
-// A loop whose number of steps is known when it starts: the least of its limits. Its body takes the step's number, the
-// states, the shared values and one row of each sequence. It gives the next states, and then one row of each collected
-// output. An output that `keeps_last` has only the last row.
-//
-// `has_rows` says which of the body's arguments have the batch as their first axis. It is empty unless each row of
-// every result follows from the same row of those alone.
+// A recurrence is a chain of operations that are each too small to share out. So threads take different rows of the
+// batch through all the steps or, if there are too few rows, different stages.
 namespace headrace {
 namespace {
 
-// A thread's part of the batch has enough rows to fill a product's register tile, and enough work to pay for waking it.
+// A thread's part of the batch has enough rows to fill a product's register tile.
 constexpr int64_t kFewestRowsPerThread = 4;
-constexpr int64_t kFewestElementsPerThread = 2048;
+// How many elements of states and outputs, over all steps, pay for waking a thread.
+constexpr double kFewestElementsPerThread = 2048;
+// A stage passes on this many steps at once: the next one starts soon, and its pipe's product still fills a tile.
+constexpr int32_t kStepsPerHandover = 6;
+// Steps with larger states than this have kernels that use threads by themselves.
+constexpr int64_t kLargestPipedStates = 512;
 
 Dim StepCount(ShapeContext& c) {
   Dim least;
@@ -40,98 +44,83 @@ void ScanShape(ShapeContext& c) {
   const Dim steps = StepCount(c);
   c.SetOutput(0, PartialShape::Scalar());
   c.SetOutputDims({steps});
-  const ResultShapes shapes(c.attrs());
-  const std::vector<int64_t>& keeps_last = c.attrs().Ints("keeps_last");
-  const int states = c.num_outputs() - 1 - static_cast<int>(keeps_last.size());
-  for (int i = 0; i + 1 < c.num_outputs(); ++i) {
-    const PartialShape shape = shapes.At(i, [&](int input) { return c.Input(input); });
-    c.SetOutput(1 + i, i < states ? shape : PartialShape{RowsKept(steps, keeps_last[i - states] != 0)} + shape);
+  int output = 1;
+  for (const FunctionName& name : c.attrs().List("stages").functions) {
+    const ScanStage stage = ScanStage::From(name);
+    const ResultShapes shapes(name.attrs);
+    for (int i = 0; i < stage.num_outputs(); ++i) {
+      const PartialShape shape = shapes.At(i, [&](int input) { return c.Input(input); });
+      const int collected = i - stage.states;
+      c.SetOutput(output++,
+                  collected < 0 ? shape : PartialShape{RowsKept(steps, stage.keeps_last[collected] != 0)} + shape);
+    }
   }
 }
 
-class Scan {
+struct PreparedStage : ScanStage {
+  std::shared_ptr<const Function> step;
+  std::shared_ptr<const Function> piped_rows;
+  int first_input;
+  int first_output;
+};
+
+// Some of the steps, or some of the batch's rows.
+struct Interval {
+  int64_t begin;
+  int64_t end;
+};
+
+// One stage during one run.
+class StageRun {
  public:
-  explicit Scan(const KernelSetup& setup)
-      : attrs_(setup.attrs()),
-        shapes_(attrs_),
-        body_(setup.PrepareFunction(attrs_.Function("body"), {})),
-        limits_(static_cast<int>(attrs_.Int("N"))),
-        states_(static_cast<int>(attrs_.Types("Tstates").size())),
-        first_sequence_(states_ + static_cast<int>(attrs_.Types("Tshared").size())),
-        keeps_last_(attrs_.Ints("keeps_last")),
-        has_rows_(attrs_.Ints("has_rows")) {}
-
-  void Run(RunContext& run) const {
-    Work work = Start(run);
-    const int64_t rows = BatchSize(work);
-    const int64_t parts = PartCount(work, rows);
-    if (parts < 2) {
-      std::vector<Tensor> states = Iterate(work, work.inputs, 0, -1);
-      for (int i = 0; i < states_; ++i) run.SetOutput(1 + i, std::move(states[i]));
-    } else {
-      RunInParts(run, work, rows, parts);
+  // It reads the shapes of any inputs, so it comes before any stage's TakeArguments.
+  StageRun(const PreparedStage& stage, const RunContext& run, int32_t steps)
+      : stage_(stage), state_(run.state()), steps_(steps) {
+    const ResultShapes shapes(stage.body.attrs);
+    for (int i = stage.states; i < stage.num_outputs(); ++i) {
+      const PartialShape row = shapes.At(i, [&](int input) { return run.Input(input).shape(); });
+      const PartialShape shape = PartialShape{RowsKept(steps, stage.keeps_last[i - stage.states] != 0)} + row;
+      collected_.emplace_back(run.output_type(stage.first_output + i), shape.ToShape());
     }
-    for (int i = 0; i < std::ssize(work.collected); ++i) run.SetOutput(1 + states_ + i, std::move(work.collected[i]));
-    run.SetOutput(0, Tensor::Scalar(work.steps));
   }
 
- private:
-  struct Work {
-    const RunState* state;
-    int32_t steps = INT32_MAX;
-    std::vector<Tensor> inputs = {};  // Without the limits.
-    std::vector<Tensor> collected = {};
-  };
-
-  Work Start(RunContext& run) const {
-    Work work{&run.state()};
-    for (int i = 0; i < limits_; ++i) work.steps = std::clamp(run.Input(i).scalar<int32_t>(), 0, work.steps);
-    for (int i = 0; i < std::ssize(keeps_last_); ++i) {
-      const PartialShape row = shapes_.At(states_ + i, [&](int input) { return run.Input(input).shape(); });
-      const PartialShape shape = PartialShape{RowsKept(work.steps, keeps_last_[i] != 0)} + row;
-      work.collected.emplace_back(run.output_type(1 + states_ + i), shape.ToShape());
-    }
-    for (int i = 0; limits_ + i < run.num_inputs(); ++i) {
-      const Tensor& input = run.Input(limits_ + i);
-      if (i >= first_sequence_ && input.dim(0) < work.steps) {
-        throw InvalidArgument("the loop takes ", work.steps, " steps, but reads a list of ", input.dim(0), " elements");
+  void TakeArguments(RunContext& run) {
+    arguments_.resize(stage_.arguments);
+    for (int i = 0, input = stage_.first_input; i < stage_.arguments; ++i) {
+      if (IsPiped(i)) continue;
+      const Tensor& given = run.Input(input);
+      if (i >= stage_.first_sequence && given.dim(0) < steps_) {
+        throw InvalidArgument("the loop takes ", steps_, " steps, but reads a list of ", given.dim(0), " elements");
       }
-      work.inputs.push_back(i < first_sequence_ ? run.TakeInput(limits_ + i) : input.View(input.shape()));
+      arguments_[i] = i < stage_.first_sequence ? run.TakeInput(input) : given.View(given.shape());
+      ++input;
     }
-    return work;
   }
 
-  // 0 if the rows cannot be run apart.
-  int64_t BatchSize(const Work& work) const {
-    const auto first = static_cast<size_t>(std::ranges::find(has_rows_, 1) - has_rows_.begin());
-    return first == has_rows_.size() ? 0 : work.inputs[first].dim(std::cmp_less(first, first_sequence_) ? 0 : 1);
+  // Makes the piped sequence's rows for these steps, which the stage before has done.
+  void Receive(const StageRun& earlier, Interval steps) {
+    if (!stage_.pipe) return;
+    Tensor rows = earlier.collected_[stage_.pipe->collected].Rows(steps.begin, steps.end);
+    stage_.piped_rows->Call(state_, std::span(&rows, 1), std::span(&arguments_[stage_.pipe->argument], 1));
   }
 
-  // A recurrence is a chain of small operations, so threads that each take some rows through all of it do better than
-  // threads that meet after every one.
-  int64_t PartCount(const Work& work, int64_t rows) const {
-    double elements = 0;
-    for (int i = 0; i < states_; ++i) elements += static_cast<double>(work.inputs[i].size()) * work.steps;
-    for (const Tensor& output : work.collected) elements += static_cast<double>(output.size());
-    const auto worthwhile =
-        static_cast<int64_t>(std::min<double>(elements / kFewestElementsPerThread, CurrentThreads()));
-    return std::min(rows / kFewestRowsPerThread, worthwhile);
-  }
+  void RunSteps(Interval steps) { Iterate(States(), steps, std::nullopt); }
 
-  void RunInParts(RunContext& run, Work& work, int64_t rows, int64_t parts) const {
+  void RunAllSteps() {
+    const int64_t parts = PartCount();
+    if (parts < 2) {
+      RunSteps({0, steps_});
+      return;
+    }
+    const int64_t rows = BatchSize();
     std::vector<std::vector<Tensor>> states(parts);
     ParallelTasks(parts, [&](int64_t part) {
-      const int64_t begin = rows * part / parts;
-      const int64_t end = rows * (part + 1) / parts;
-      std::vector<Tensor> inputs;
-      for (int i = 0; i < std::ssize(work.inputs); ++i) {
-        const Tensor& input = work.inputs[i];
-        inputs.push_back(i < first_sequence_ && has_rows_[i] != 0 ? input.Rows(begin, end) : input.View(input.shape()));
-      }
-      states[part] = Iterate(work, inputs, begin, end);
+      const Interval own = {rows * part / parts, rows * (part + 1) / parts};
+      for (const Tensor& whole : States()) states[part].push_back(whole.Rows(own.begin, own.end));
+      Iterate(states[part], {0, steps_}, own);
     });
-    for (int i = 0; i < states_; ++i) {
-      Tensor& whole = run.AllocateOutput(1 + i, states[0][i].shape().With(0, rows));
+    for (int i = 0; i < stage_.states; ++i) {
+      Tensor whole(states[0][i].dtype(), states[0][i].shape().With(0, rows));
       std::vector<const Tensor*> sources;
       int64_t offset = 0;
       for (const std::vector<Tensor>& part : states) {
@@ -139,60 +128,152 @@ class Scan {
         offset += part[i].size();
       }
       whole.Keep(sources);
+      arguments_[i] = std::move(whole);
     }
   }
 
-  // Takes the batch's rows [begin, end), or all of them if `end` is negative, through every step. It moves from the
-  // states among `inputs`, and returns the last ones.
-  std::vector<Tensor> Iterate(Work& work, std::span<Tensor> inputs, int64_t begin, int64_t end) const {
-    std::vector<Tensor> args(1 + inputs.size());
-    std::vector<Tensor> results(states_ + work.collected.size());
-    std::ranges::move(inputs.first(states_), results.begin());
-    for (int32_t step = 0; step < work.steps; ++step) {
+  void SetOutputs(RunContext& run) {
+    int output = stage_.first_output;
+    for (Tensor& state : States()) run.SetOutput(output++, std::move(state));
+    for (Tensor& rows : collected_) run.SetOutput(output++, std::move(rows));
+  }
+
+  int64_t StateSize() const {
+    int64_t size = 0;
+    for (int i = 0; i < stage_.states; ++i) size += arguments_[i].size();
+    return size;
+  }
+
+  int64_t WorthwhileThreads() const {
+    double elements = static_cast<double>(StateSize()) * steps_;
+    for (const Tensor& output : collected_) elements += static_cast<double>(output.size());
+    return static_cast<int64_t>(std::min<double>(elements / kFewestElementsPerThread, CurrentThreads()));
+  }
+
+  int64_t PartCount() const { return std::min(BatchSize() / kFewestRowsPerThread, WorthwhileThreads()); }
+
+ private:
+  bool IsPiped(int argument) const { return stage_.pipe && stage_.pipe->argument == argument; }
+  std::span<Tensor> States() { return std::span(arguments_).first(stage_.states); }
+
+  // 0 if the rows cannot be run apart.
+  int64_t BatchSize() const {
+    const auto first = std::ranges::find(stage_.has_rows, 1) - stage_.has_rows.begin();
+    return first == std::ssize(stage_.has_rows) ? 0 : arguments_[first].dim(first < stage_.first_sequence ? 0 : 1);
+  }
+
+  // Takes `states`, which are those of these rows or of the whole batch, through some steps.
+  void Iterate(std::span<Tensor> states, Interval steps, std::optional<Interval> rows) {
+    std::vector<Tensor> args(1 + stage_.arguments);
+    std::vector<Tensor> results(stage_.num_outputs());
+    std::ranges::move(states, results.begin());
+    for (auto step = static_cast<int32_t>(steps.begin); step < steps.end; ++step) {
       args[0] = Tensor::Borrow(DataType::kInt32, {}, &step);
-      for (int i = 0; i < states_; ++i) args[1 + i] = std::move(results[i]);
-      for (int i = states_; i < first_sequence_; ++i) args[1 + i] = inputs[i];
-      for (int i = first_sequence_; i < std::ssize(inputs); ++i) {
-        args[1 + i] = inputs[i].Row(step);
-        if (end >= 0 && has_rows_[i] != 0) args[1 + i] = args[1 + i].Rows(begin, end);
+      for (int i = 0; i < stage_.states; ++i) args[1 + i] = std::move(results[i]);
+      for (int i = stage_.states; i < stage_.arguments; ++i) {
+        Tensor& arg = args[1 + i];
+        arg = i < stage_.first_sequence ? arguments_[i] : arguments_[i].Row(step - (IsPiped(i) ? steps.begin : 0));
+        if (rows && stage_.has_rows[i] != 0) arg = arg.Rows(rows->begin, rows->end);
       }
-      body_->Call(*work.state, args, results);
-      for (size_t i = 0; i < work.collected.size(); ++i) {
-        Tensor& output = work.collected[i];
-        const int64_t row = keeps_last_[i] != 0 ? step + 1 - work.steps : step;
-        const int64_t skipped = begin == 0 ? 0 : begin * output.shape().ProductFrom(2);
-        if (row >= 0) output.CopyFrom(results[states_ + i], row * output.shape().ProductFrom(1) + skipped);
-        results[states_ + i].PointAt(nullptr);  // A state that shares its elements may then be changed in place.
-      }
+      stage_.step->Call(state_, args, results);
+      Collect(std::span(results).subspan(stage_.states), step, rows ? rows->begin : 0);
     }
-    results.resize(states_);
-    return results;
+    std::move(results.begin(), results.begin() + stage_.states, states.begin());
   }
 
-  Attrs attrs_;
-  ResultShapes shapes_;
-  std::shared_ptr<const Function> body_;
-  int limits_;
-  int states_;
-  int first_sequence_;
-  std::vector<int64_t> keeps_last_;
-  std::vector<int64_t> has_rows_;
+  void Collect(std::span<Tensor> values, int64_t step, int64_t first_row) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      Tensor& output = collected_[i];
+      const int64_t place = stage_.keeps_last[i] != 0 ? step + 1 - steps_ : step;
+      const int64_t skipped = first_row * output.shape().ProductFrom(2);
+      if (place >= 0) output.CopyFrom(values[i], place * output.shape().ProductFrom(1) + skipped);
+      values[i].PointAt(nullptr);  // A state that shares its elements may then be changed in place.
+    }
+  }
+
+  const PreparedStage& stage_;
+  const RunState& state_;
+  int32_t steps_;
+  std::vector<Tensor> arguments_;
+  std::vector<Tensor> collected_;
 };
 
+bool PaysToOverlap(std::span<const StageRun> stages, int32_t steps) {
+  const StageRun& first = stages[0];
+  if (stages.size() < 2 || steps <= kStepsPerHandover || first.WorthwhileThreads() < 2 || first.PartCount() >= 2)
+    return false;
+  return CurrentThreads() <= std::ssize(stages) || first.StateSize() <= kLargestPipedStates;
+}
+
+// Tasks start in order, so the stage that one waits for is always running or done.
+void Overlap(std::span<StageRun> stages, int32_t steps) {
+  struct alignas(64) Progress {
+    std::atomic<int64_t> steps{0};
+  };
+  std::vector<Progress> done(stages.size());
+  std::atomic<bool> failed{false};
+  const auto run_stage = [&](int64_t i) {
+    for (int64_t begin = 0; begin < steps; begin += kStepsPerHandover) {
+      const Interval some = {begin, std::min<int64_t>(begin + kStepsPerHandover, steps)};
+      if (i > 0) {
+        while (done[i - 1].steps.load(std::memory_order_acquire) < some.end) {
+          if (failed.load()) return;
+          std::this_thread::yield();
+        }
+        stages[i].Receive(stages[i - 1], some);
+      }
+      stages[i].RunSteps(some);
+      done[i].steps.store(some.end, std::memory_order_release);
+    }
+  };
+  ParallelTasks(std::ssize(stages), [&](int64_t i) {
+    try {
+      run_stage(i);
+    } catch (...) {
+      failed.store(true);
+      throw;
+    }
+  });
+}
+
+void RunScan(RunContext& run, std::span<const PreparedStage> prepared) {
+  int32_t steps = INT32_MAX;
+  for (int i = 0; i < prepared[0].first_input; ++i) steps = std::clamp(run.Input(i).scalar<int32_t>(), 0, steps);
+  std::vector<StageRun> stages;
+  stages.reserve(prepared.size());
+  for (const PreparedStage& stage : prepared) stages.emplace_back(stage, run, steps);
+  for (StageRun& stage : stages) stage.TakeArguments(run);
+  if (PaysToOverlap(stages, steps)) {
+    Overlap(stages, steps);
+  } else {
+    for (size_t i = 0; i < stages.size(); ++i) {
+      if (i > 0) stages[i].Receive(stages[i - 1], {0, steps});
+      stages[i].RunAllSteps();
+    }
+  }
+  run.SetOutput(0, Tensor::Scalar(steps));
+  for (StageRun& stage : stages) stage.SetOutputs(run);
+}
+
 Kernel MakeScan(const KernelSetup& setup) {
-  return [scan = std::make_shared<const Scan>(setup)](RunContext& run) { scan->Run(run); };
+  std::vector<PreparedStage> stages;
+  auto input = static_cast<int>(setup.attrs().Int("N"));
+  int output = 1;
+  for (const FunctionName& name : setup.attrs().List("stages").functions) {
+    const ScanStage stage = ScanStage::From(name);
+    stages.push_back({stage, setup.PrepareFunction(name, {}),
+                      stage.pipe ? setup.PrepareFunction(stage.pipe->function, {}) : nullptr, input, output});
+    input += stage.num_inputs();
+    output += stage.num_outputs();
+  }
+  return [stages](RunContext& run) { RunScan(run, stages); };
 }
 
 constexpr OpDef ScanOp(std::string_view name, Trait purity) {
   return {.name = name,
-          .summary = "A loop of a known number of steps over the rows of tensors.",
-          .signature =
-              "(limits: N*int32, states: Tstates, shared: Tshared, sequences: Tsequences) -> "
-              "(steps: int32, last_states: Tstates, collected: Tcollected)",
-          .attrs =
-              "N: int >= 1; Tstates: list(type); Tshared: list(type); Tsequences: list(type); "
-              "Tcollected: list(type); body: func; keeps_last: list(int); has_rows: list(int); "
-              "result_shapes: list(shape); batch_place: list(int)",
+          .summary = "Loops of a known number of steps over the rows of tensors; see ScanStage.",
+          .signature = "(limits: N*int32, arguments: Tin) -> (steps: int32, outputs: Tout)",
+          .attrs = "N: int >= 1; Tin: list(type); Tout: list(type); stages: list(func) >= 1",
           .traits = purity | Trait::kPassesTensors,
           .shape = ScanShape,
           .kernel = MakeScan};
