@@ -9,14 +9,17 @@ from importlib.metadata import version
 from pathlib import Path
 
 import csv_dataset
+
+import callers
 import csv_job
 import latency
 import set_diff
 from common import THREADS, Row
+from workload import Workload
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 MODELS = ["mlp", "tabular", "dlrm", "text_cnn", "lstm", "bert_mini", "mobilenet_v2", "efficientnet_b0", "resnet50"]
-PARTS = ["latency", "job", "dataset", "setdiff"]
+PARTS = ["latency", "callers", "job", "dataset", "setdiff"]
 PEERS = ["tensorflow-cpu", "onnxruntime", "openvino", "ai-edge-litert", "polars", "pyarrow", "duckdb"]
 
 
@@ -44,15 +47,27 @@ def print_means(rows: list[Row]) -> None:
             print(f"\nGeometric mean of the leads, over the {len(some)} workloads {label}: {mean:.2f}x")
 
 
+def print_callers(library: Path, workloads: list[Workload]) -> None:
+    print(
+        "\n| headrace alone | changing batch sizes / fixed ones, in time | two callers / one, in calls |\n|---|--:|--:|"
+    )
+    for workload in workloads:
+        changing = f"{callers.changing_over_fixed(library, workload):.2f}" if workload.batches()[-1] > 1 else ""
+        print(f"| {workload.folder.name} | {changing} | {callers.two_callers_over_one(library, workload):.2f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--models", nargs="+", default=MODELS, help="for the latency table; zoo.py has more")
     parser.add_argument("--rounds", type=int, default=2, help="how often the engines take turns at latency")
     parser.add_argument("--work", type=Path, default=BUILD / "bench", help="where models and tables are kept")
+    parser.add_argument("--public", type=Path, help="time the models in this folder of conformance cases instead")
     options = parser.parse_args()
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     options.work.mkdir(parents=True, exist_ok=True)
+    if options.public:
+        options.models = latency.unpack_public_models(options.public, options.work)
     library = BUILD / "lib" / "libheadrace.so"
 
     print(f"{THREADS} threads; {', '.join(f'{peer} {version(peer)}' for peer in PEERS)}")
@@ -62,6 +77,9 @@ def main() -> None:
         print_means(tables.calls)
         print_table("load to first answer (ms)", 1e3, tables.starts)
         print_table("peak memory (MB)", 1e-6, tables.memory)
+    if "callers" in options.parts:
+        latency.make_models(options.work, options.models)
+        print_callers(library, [Workload(options.work / name) for name in options.models])
     if "job" in options.parts:
         latency.make_models(options.work, ["tabular"])
         row, memory = csv_job.measure(BUILD / "bin" / "headrace", options.work)

@@ -7,8 +7,9 @@ import subprocess
 import time
 from pathlib import Path
 
-import click_log
 import numpy as np
+
+import click_log
 from common import THREADS, Row, in_own_process
 
 ROWS = 1_000_000

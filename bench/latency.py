@@ -1,4 +1,4 @@
-"""Each zoo model on headrace and its peers: the time of a call, the time to the first answer, and memory."""
+"""Each model on headrace and its peers: the time of a call, the time to the first answer, and memory."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from functools import partial
 from pathlib import Path
 
 import runners
-import numpy as np
 from c_api import Value
 from common import Row, in_own_process, libtensorflow, median_seconds
 from tolerance import difference
+from workload import Inputs, Workload
 
 HERE = Path(__file__).resolve().parent
-Prepare = Callable[[Path, runners.Inputs], runners.Prepared]
+Prepare = Callable[[Workload, Inputs], runners.Prepared]
 
 
 @dataclass
@@ -42,18 +42,18 @@ def peak_bytes() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def try_engine(prepare: Prepare, model: Path) -> Trial:
+def try_engine(prepare: Prepare, workload: Workload) -> Trial:
     trial = Trial()
-    for batch in sorted(int(file.stem.removeprefix("inputs-")) for file in model.parent.glob("inputs-*.npz")):
-        inputs = dict(np.load(model.with_name(f"inputs-{batch}.npz")))
+    for batch in workload.batches():
+        inputs = workload.sample(batch)
         memory, start = peak_bytes(), time.perf_counter()
         try:
-            answer, calls = prepare(model, inputs)
+            answer, calls = prepare(workload, inputs)
         except Exception as error:  # Each peer has exceptions of its own.
             return Trial(fault=" ".join(str(error).split())[:120])
         if not trial.calls:
             trial.start_seconds, trial.peak_bytes = time.perf_counter() - start, peak_bytes() - memory
-        if wrong := difference(Value.of(answer), Value.of(np.load(model.with_name(f"expected-{batch}.npy")))):
+        if wrong := difference(Value.of(answer), Value.of(workload.answer(batch))):
             return Trial(fault=f"wrong answer: {wrong}")
         trial.calls[batch] = min(map(median_seconds, calls))
     return trial
@@ -64,29 +64,29 @@ def make_models(work: Path, models: list[str]) -> None:
         subprocess.run([sys.executable, HERE / "zoo.py", work, *missing], stdout=sys.stderr, check=True)
 
 
-def converted(folder: Path, suffix: str) -> Path:
-    """Converts once. A model that cannot be converted leaves an empty file."""
-    path = folder / f"model{suffix}"
-    command = [sys.executable, HERE / "convert.py", folder / "model", path]
-    if not path.exists() and subprocess.run(list(map(str, command)), capture_output=True, check=False).returncode != 0:
-        path.write_bytes(b"")
-    return path
+def unpack_public_models(cases: Path, work: Path) -> list[str]:
+    subprocess.run([sys.executable, HERE / "public_models.py", cases, work], stdout=sys.stderr, check=True)
+    return sorted(file.name.split(".")[0] for file in cases.glob("*.jsonl.xz"))
 
 
 def measure_model(library: Path, folder: Path, rounds: int, tables: Tables) -> None:
     """Engines take turns `rounds` times, and each keeps its best figures."""
-    contenders: dict[str, tuple[Prepare, Path]] = {
-        "headrace": (partial(runners.through_c_api, library), folder / "model"),
-        "libtensorflow": (partial(runners.through_c_api, libtensorflow()), folder / "model"),
-        "XLA": (runners.xla, folder / "model"),
-        "ONNX Runtime": (runners.onnx_runtime, converted(folder, ".onnx")),
-        "OpenVINO": (runners.openvino, converted(folder, ".xml")),
-        "LiteRT": (runners.litert, converted(folder, ".tflite")),
+    if not (folder / "model.tflite").exists():
+        subprocess.run(
+            [sys.executable, HERE / "convert.py", folder], stdout=sys.stderr, stderr=subprocess.DEVNULL, check=False
+        )
+    contenders: dict[str, Prepare] = {
+        "headrace": partial(runners.through_c_api, library),
+        "libtensorflow": partial(runners.through_c_api, libtensorflow()),
+        "XLA": runners.xla,
+        "ONNX Runtime": runners.onnx_runtime,
+        "OpenVINO": runners.openvino,
+        "LiteRT": runners.litert,
     }
     trials: dict[str, list[Trial]] = {}
     for _ in range(rounds):
         for engine, contender in list(contenders.items()):
-            trial = in_own_process(try_engine, *contender)
+            trial = in_own_process(try_engine, contender, Workload(folder))
             if trial.fault:
                 print(f"{folder.name} fails on {engine}: {trial.fault}", file=sys.stderr)
                 del contenders[engine]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+
 from c_api import Call, Library, Session, Value
 from common import CONFIG, Row, in_own_process, libtensorflow, median_seconds
 

@@ -19,8 +19,9 @@ import tensorflow as tf
 from keras import layers
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-Inputs = dict[str, np.ndarray]
-Workload = tuple[keras.Model, Callable[[int], Inputs], tuple[int, ...]]  # model, sampler, batch sizes
+from workload import Inputs
+
+Recipe = tuple[keras.Model, Callable[[int], Inputs], tuple[int, ...]]  # model, sampler, batch sizes
 rng = np.random.default_rng(0)
 
 
@@ -38,7 +39,7 @@ def dense_stack(x: Any, widths: tuple[int, ...]) -> Any:
     return x
 
 
-def mlp() -> Workload:
+def mlp() -> Recipe:
     x = keras.Input((64,), name="x")
     y = layers.Dense(5, activation="softmax")(dense_stack(x, (128, 128, 64)))
     return keras.Model({"x": x}, y), lambda n: {"x": floats(n, 64)}, (1, 256)
@@ -50,7 +51,7 @@ def click_rows(n: int) -> Inputs:
     return rows | {f"c{i}": np.char.mod("k%06x", ids(20000, n, 1) * (i + 7)) for i in range(8)}
 
 
-def tabular() -> Workload:
+def tabular() -> Recipe:
     numbers = {f"n{i}": keras.Input((1,), name=f"n{i}") for i in range(13)}
     categories = {f"c{i}": keras.Input((1,), dtype="string", name=f"c{i}") for i in range(8)}
     scales = np.array([10.0 ** (i % 4) for i in range(13)])
@@ -63,7 +64,7 @@ def tabular() -> Workload:
     return keras.Model(numbers | categories, y), click_rows, (1, 1024)
 
 
-def dlrm() -> Workload:
+def dlrm() -> Recipe:
     dense, sparse = keras.Input((13,), name="dense"), keras.Input((26,), dtype="int32", name="sparse")
     bottom = dense_stack(dense, (256, 64, 16))
     vectors = keras.ops.stack([bottom] + [layers.Embedding(20000, 16)(sparse[:, i]) for i in range(26)], axis=1)
@@ -73,7 +74,7 @@ def dlrm() -> Workload:
     return model, lambda n: {"dense": floats(n, 13), "sparse": ids(20000, n, 26)}, (1, 512)
 
 
-def text_cnn() -> Workload:
+def text_cnn() -> Recipe:
     text = keras.Input((1,), dtype="string", name="text")
     tokens = layers.TextVectorization(vocabulary=[f"w{i}" for i in range(9998)], output_sequence_length=64)(text)
     x = layers.Conv1D(64, 3, activation="relu")(layers.Embedding(10000, 32)(tokens))
@@ -87,7 +88,7 @@ def text_cnn() -> Workload:
     return keras.Model({"text": text}, y), sample, (1, 64)
 
 
-def lstm() -> Workload:
+def lstm() -> Recipe:
     x = keras.Input((64, 32), name="x")
     y = layers.Dense(8)(layers.LSTM(128)(layers.LSTM(128, return_sequences=True)(x)))
     return keras.Model({"x": x}, y), lambda n: {"x": floats(n, 64, 32)}, (1, 32)
@@ -102,14 +103,14 @@ def encoder(x: Any, depth: int, width: int, heads: int) -> Any:
     return x
 
 
-def bert_mini() -> Workload:
+def bert_mini() -> Recipe:
     tokens = keras.Input((128,), dtype="int32", name="tokens")
     x = layers.LayerNormalization()(layers.Embedding(30522, 256)(tokens) + 0.02 * floats(1, 128, 256))
     y = layers.Dense(256, activation="tanh")(encoder(x, 4, 256, 4)[:, 0])
     return keras.Model({"tokens": tokens}, y), lambda n: {"tokens": ids(30522, n, 128)}, (1, 8)
 
 
-def image_model(application: Any, size: int = 224, scale: float = 1) -> Workload:
+def image_model(application: Any, size: int = 224, scale: float = 1) -> Recipe:
     image = keras.Input((size, size, 3), name="image")
     net = application(weights=None, input_tensor=image, classifier_activation=None)
     for layer in net.layers:
@@ -119,7 +120,7 @@ def image_model(application: Any, size: int = 224, scale: float = 1) -> Workload
     return keras.Model({"image": image}, net.output), lambda n: {"image": scale * floats(n, size, size, 3)}, (1,)
 
 
-def unet() -> Workload:
+def unet() -> Recipe:
     image = x = keras.Input((96, 96, 3), name="image")
     skips = []
     for width in (20, 40, 80):
@@ -138,14 +139,14 @@ def unet() -> Workload:
     )
 
 
-def vit() -> Workload:
+def vit() -> Recipe:
     image = keras.Input((112, 112, 3), name="image")
     x = layers.Reshape((49, 168))(layers.Conv2D(168, 16, 16)(image)) + 0.02 * floats(1, 49, 168)
     y = layers.Dense(10)(layers.GlobalAveragePooling1D()(encoder(x, 3, 168, 3)))
     return keras.Model({"image": image}, y), lambda n: {"image": floats(n, 112, 112, 3)}, (1, 6)
 
 
-def masked_gru() -> Workload:
+def masked_gru() -> Recipe:
     tokens = keras.Input((40,), dtype="int32", name="tokens")
     y = layers.Dense(3)(layers.Bidirectional(layers.GRU(75))(layers.Embedding(5000, 50, mask_zero=True)(tokens)))
 
@@ -155,7 +156,7 @@ def masked_gru() -> Workload:
     return keras.Model({"tokens": tokens}, y), sample, (1, 20)
 
 
-def keyword_spotter() -> Workload:
+def keyword_spotter() -> Recipe:
     audio = keras.Input((16000,), name="audio")
     x = layers.Permute((2, 1))(layers.MelSpectrogram(512, 160, num_mel_bins=40, power_to_db=False)(audio))
     for _ in range(3):
@@ -167,7 +168,7 @@ def keyword_spotter() -> Workload:
     )
 
 
-ZOO: dict[str, Callable[[], Workload]] = {
+ZOO: dict[str, Callable[[], Recipe]] = {
     "mlp": mlp,
     "tabular": tabular,
     "dlrm": dlrm,

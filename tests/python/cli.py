@@ -4,9 +4,10 @@ import csv
 import io
 import subprocess
 
-import engines
 import numpy as np
 import tensorflow as tf
+
+import engines
 
 PROGRAM = engines.BUILD / "bin" / "headrace"
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+
 from cli import columns_of, export, fail, headrace, numbers, score
 
 TABLE = "x\n" + "".join(f"{i}\n" for i in range(1, 8))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+
 from cli import columns_of, export, fail, numbers, score, succeed
 
 FEATURES = {

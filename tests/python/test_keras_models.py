@@ -1,14 +1,15 @@
 """Models as people export them from Keras 3 and tf-keras give TensorFlow's results, at more than one batch size."""
 
-import engines
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+import engines
 from cli import columns_of, export, headrace, numbers, score
 from differential import floats, value_of
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tolerance import difference
 
 WORDS = ["the", "cat", "sat", "on", "a", "mat", "dog"]

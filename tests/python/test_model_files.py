@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
+
 from cli import export, fail, score, succeed
 
 v1 = tf.compat.v1

@@ -4,11 +4,12 @@ import pty
 import subprocess
 import time
 
-import engines
 import numpy as np
 import pytest
 import tensorflow as tf
 import zstandard
+
+import engines
 from cli import PROGRAM, columns_of, export, fail, headrace, numbers, score, succeed
 
 TABLE = "id,x,k,name\n1,0.5,2,ann\n2,-1234.25,0,bob\n3,1e-3,1,zoë\n"
@@ -216,7 +217,20 @@ def test_a_terminal_shows_progress_and_a_killed_job_leaves_nothing(model, tmp_pa
 
 def test_memory_does_not_grow_with_the_file(model, tmp_path):
     def peak_kilobytes(rows):
-        command = ["/usr/bin/time", "-f", "%M", PROGRAM, "run", model, "--csv", "-", "-o", "/dev/null", "--threads", "2"]
+        command = [
+            "/usr/bin/time",
+            "-f",
+            "%M",
+            PROGRAM,
+            "run",
+            model,
+            "--csv",
+            "-",
+            "-o",
+            "/dev/null",
+            "--threads",
+            "2",
+        ]
         table = b"x,k,name\n" + b"1.25,1,ann\n" * rows
         return int(subprocess.run(command, input=table, capture_output=True, check=True).stderr)
 

@@ -4,15 +4,18 @@ import json
 import subprocess
 import sys
 
-import engines
 import numpy as np
+
+import engines
 from c_api import Value
 from tolerance import difference
 
 
 def test_zoo_models_match_tensorflow(tmp_path):
     names = ["mlp", "tabular", "dlrm", "text_cnn", "lstm"]
-    subprocess.run([sys.executable, engines.ROOT / "bench" / "zoo.py", tmp_path, *names], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, engines.ROOT / "bench" / "zoo.py", tmp_path, *names], check=True, capture_output=True
+    )
     for name in names:
         tensors = json.loads((tmp_path / name / "signature.json").read_text())
         for variant in engines.variants():
