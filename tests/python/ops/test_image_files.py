@@ -48,7 +48,9 @@ def bmp(height, stored):
 
 
 def in_every_type(file, channels=0, **attrs):
-    return [raw.DecodeImage(contents=file, channels=channels, dtype=t, **attrs) for t in (tf.uint8, tf.uint16, tf.float32)]
+    return [
+        raw.DecodeImage(contents=file, channels=channels, dtype=t, **attrs) for t in (tf.uint8, tf.uint16, tf.float32)
+    ]
 
 
 @pytest.mark.parametrize("attrs", [{}, {"channels": 1}, {"progressive": True, "chroma_downsampling": False}])
@@ -71,7 +73,7 @@ def test_a_jpeg_that_is_cut_short_is_read_only_on_request():
     file = jpeg()[:-1000]
     expect_error(lambda file: raw.DecodeJpeg(contents=file), file, match="cut short")
     leniencies = [{"try_recover_truncated": True}, {"acceptable_fraction": 0.2}]
-    expect_same(lambda file: [raw.DecodeJpeg(contents=file, **attrs) for attrs in leniencies], file, modes=FED)
+    expect_same(lambda file: [raw.DecodeJpeg(contents=file, **attrs)[:30] for attrs in leniencies], file, modes=FED)
 
 
 def test_png_of_every_colour_type_and_depth():

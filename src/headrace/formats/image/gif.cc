@@ -61,7 +61,7 @@ Tensor DecodeGif(std::string_view file, bool all_frames) {
   const int count = all_frames ? gif->ImageCount : std::min(gif->ImageCount, 1);
   int height = 0;
   int width = 0;
-  for (const SavedImage& frame : std::span(gif->SavedImages, count)) {
+  for (const SavedImage& frame : std::span(gif->SavedImages, gif->ImageCount)) {
     height = std::max(height, frame.ImageDesc.Height);
     width = std::max(width, frame.ImageDesc.Width);
   }

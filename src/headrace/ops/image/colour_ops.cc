@@ -18,9 +18,9 @@ struct HueAndRange {
     value = std::max({red, green, blue});
     range = value - std::min({red, green, blue});
     const T unit = 1 / (6 * range);
-    hue = red == value     ? unit * (green - blue)
-          : green == value ? unit * (blue - red) + T(2) / 6
-                           : unit * (red - green) + T(4) / 6;
+    hue = static_cast<T>(red == value     ? unit * (green - blue)
+                         : green == value ? unit * (blue - red) + 2.0 / 6
+                                          : unit * (red - green) + 4.0 / 6);
     hue = range > 0 ? hue + (hue < 0 ? 1 : 0) : 0;
   }
 
@@ -34,14 +34,20 @@ struct HueAndRange {
 // The colour of a hue whose channels go from `least` up by `range`.
 template <class T>
 Colour<T> OfHue(T hue, T least, T range) {
-  const auto channel = [&](T share) { return least + range * std::min<T>(std::max<T>(share, 0), 1); };
-  return {channel(std::abs(6 * hue - 3) - 1), channel(2 - std::abs(6 * hue - 2)), channel(2 - std::abs(6 * hue - 4))};
+  // In each sixth of the turn, one channel rises or falls between the other two.
+  constexpr std::array<std::array<int, 3>, 6> kRanks = {
+      {{2, 1, 0}, {1, 2, 0}, {0, 2, 1}, {0, 1, 2}, {1, 0, 2}, {2, 0, 1}}};
+  const T sixths = 6 * std::clamp<T>(hue, 0, 1);
+  const int sixth = sixths < 5 ? static_cast<int>(sixths) : 5;
+  const Colour<T> levels = {least, least + range * (1 - std::abs(sixths - static_cast<T>(sixth & ~1) - 1)),
+                            least + range};
+  return {levels[kRanks[sixth][0]], levels[kRanks[sixth][1]], levels[kRanks[sixth][2]]};
 }
 
 template <class T>
 Colour<T> OfHsv(Colour<T> hsv) {
   const auto [hue, saturation, value] = hsv;
-  return OfHue(hue, (1 - saturation) * value, saturation * value);
+  return OfHue(hue, value - saturation * value, saturation * value);
 }
 
 template <class T, class Function>
@@ -88,9 +94,23 @@ template <bool kIsRgb>
 void ColoursShape(ShapeContext& c) {
   const PartialShape images = c.InputOfMinRank(0, c.num_inputs() > 1 ? 3 : 1);
   if (c.num_inputs() > 1) c.InputOfRank(1, 0);
-  if (kIsRgb) c.SameDim(images.back(), 3, "number of channels and of a colour's components");
-  for (int back = 1; back <= std::min(kIsRgb ? 1 : 3, images.rank()); ++back) c.MixesAlong(images[images.rank() - back]);
+  if (kIsRgb && images.back().Differs(3)) {
+    // TensorFlow's conversions and adjustments disagree on the code.
+    const Code code = c.num_inputs() > 1 ? Code::kInvalidArgument : Code::kFailedPrecondition;
+    throw Error(code, StrCat("the images have ", images.back(), " channels, but must have 3"));
+  }
+  for (int back = 1; back <= std::min(kIsRgb ? 1 : 3, images.rank()); ++back)
+    c.MixesAlong(images[images.rank() - back]);
   c.SetOutput(0, images);
+}
+
+// Adds the second half of the pixels to the first, until the first pixel is the sum of all. That rounds as TensorFlow
+// does.
+void SumPixelsInPlace(float* pixels, int64_t count, int64_t channels) {
+  for (; count > 1; count -= count / 2) {
+    const float* half = pixels + (count - count / 2) * channels;
+    for (int64_t i = 0; i < count / 2 * channels; ++i) pixels[i] += half[i];
+  }
 }
 
 void RunAdjustContrast(RunContext& run) {
@@ -98,17 +118,16 @@ void RunAdjustContrast(RunContext& run) {
   if (shape.num_elements() == 0) return;
   const int64_t channels = shape.back();
   const int64_t size = shape.ProductFrom(shape.rank() - 3);
+  const int64_t pixels = size / channels;
   const float factor = run.Input<float>(1)[0];
   ParallelFor(shape.num_elements() / size, 3 * static_cast<double>(size), [&](int64_t begin, int64_t end) {
     const Scratch<float> means(channels);
     for (int64_t image = begin; image < end; ++image) {
       const float* in = run.Input<float>(0).data() + image * size;
       float* out = run.Output<float>(0).data() + image * size;
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        double sum = 0;
-        for (int64_t i = channel; i < size; i += channels) sum += in[i];
-        means[channel] = static_cast<float>(sum * static_cast<double>(channels) / static_cast<double>(size));
-      }
+      std::copy_n(in, size, out);
+      SumPixelsInPlace(out, pixels, channels);
+      for (int64_t k = 0; k < channels; ++k) means[k] = out[k] * (1 / static_cast<float>(pixels));
       for (int64_t i = 0; i < size; i += channels) {
         for (int64_t k = 0; k < channels; ++k) out[i + k] = (in[i + k] - means[k]) * factor + means[k];
       }

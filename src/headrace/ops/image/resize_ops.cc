@@ -139,16 +139,9 @@ void CropAndResizeShape(ShapeContext& c) {
   const PartialShape images = c.InputOfRank(0, 4);
   if (images[1].Is(0) || images[2].Is(0)) throw InvalidArgument("the images have no pixels: their shape is ", images);
   const auto [height, width] = InputHeightAndWidth(c, 3, 1);
-  // With no boxes at all, their shapes do not matter.
-  const auto may_be_empty = [&](int i) { return !c.Input(i).num_elements().Differs(0); };
-  Dim count = c.Input(1).rank() == 2 && c.Input(1)[1].Is(4) ? c.Input(1)[0] : Dim();
-  if (!may_be_empty(1) || !may_be_empty(2)) {
-    const PartialShape boxes = c.InputOfRank(1, 2);
-    c.SameDim(boxes[1], 4, "number of a box's coordinates");
-    count = c.SameDim(boxes[0], c.InputOfRank(2, 1)[0], "number of boxes and of their indices");
-  } else if (c.Input(1).num_elements().Is(0)) {
-    count = 0;
-  }
+  const PartialShape boxes = c.InputOfRank(1, 2);
+  c.SameDim(boxes[1], 4, "number of a box's coordinates");
+  const Dim count = c.SameDim(boxes[0], c.InputOfRank(2, 1)[0], "number of boxes and of their indices");
   c.SetOutput(0, {count, height, width, images[3]});
 }
 
