@@ -23,7 +23,12 @@ def changing_over_fixed(library: Path, workload: Workload) -> float:
     sizes = np.random.default_rng(0).permutation(largest)[:24] + 1
     calls = [make_call(session, workload, {key: x[:size] for key, x in sample.items()}) for size in sizes]
     fixed = sum(median_seconds(call, 0.03) for call in calls)
-    return median_seconds(lambda: [call() for call in calls]) / fixed
+
+    def in_turn() -> None:
+        for call in calls:
+            call()
+
+    return median_seconds(in_turn) / fixed
 
 
 def two_callers_over_one(library: Path, workload: Workload) -> float:

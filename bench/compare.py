@@ -48,9 +48,8 @@ def print_means(rows: list[Row]) -> None:
 
 
 def print_callers(library: Path, workloads: list[Workload]) -> None:
-    print(
-        "\n| headrace alone | changing batch sizes / fixed ones, in time | two callers / one, in calls |\n|---|--:|--:|"
-    )
+    print("\n| headrace alone | changing batch sizes / fixed ones, in time | two callers / one, in calls |")
+    print("|---|--:|--:|")
     for workload in workloads:
         changing = f"{callers.changing_over_fixed(library, workload):.2f}" if workload.batches()[-1] > 1 else ""
         print(f"| {workload.folder.name} | {changing} | {callers.two_callers_over_one(library, workload):.2f} |")

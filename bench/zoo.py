@@ -210,7 +210,7 @@ def build(out: Path, names: list[str]) -> None:
         (out / name / "signature.json").write_text(json.dumps(tensor_names(out / name / "model")))
         loaded = tf.saved_model.load(str(out / name / "model"))
         for batch in batches:
-            inputs = sample(batch)
+            inputs: dict[str, Any] = sample(batch)
             np.savez(out / name / f"inputs-{batch}.npz", **inputs)
             answer = loaded.signatures["serve"](**{key: tf.constant(x) for key, x in inputs.items()})
             np.save(out / name / f"expected-{batch}.npy", answer["y"].numpy())

@@ -8,8 +8,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "headrace"
-LAYERS = ["base", "tensor", "simd", "linear", "graph", "formats", "ops", "compile", "runtime", "model", "api", "c_api", "cli"]  # fmt: skip
-HOMES = {"hwy/": "simd", "Eigen/": "linear", "unsupported/Eigen/": "linear", "google/protobuf/": "formats", "headrace/formats/proto/": "formats"}  # fmt: skip
+LAYERS = [
+    "base",
+    "tensor",
+    "simd",
+    "linear",
+    "graph",
+    "formats",
+    "ops",
+    "compile",
+    "runtime",
+    "model",
+    "api",
+    "c_api",
+    "cli",
+]
+HOMES = {
+    "hwy/": "simd",
+    "Eigen/": "linear",
+    "unsupported/Eigen/": "linear",
+    "google/protobuf/": "formats",
+    "headrace/formats/proto/": "formats",
+}
 
 
 def faults(file: Path) -> Iterator[str]:

@@ -78,24 +78,74 @@ IMAGES, SERIES = floats(5, 12, 12, 3), floats(5, 9, 4)
 MODELS = {
     "unet": (IMAGES, unet),
     "mobile block": (IMAGES, mobile_block),
-    "grouped": (floats(5, 8, 8, 4), lambda L: chain(L.Conv2D(8, 3), L.GroupNormalization(2), L.PReLU(), L.AveragePooling2D(3, 2, "same"))),
-    "volumes": (floats(5, 4, 6, 6, 2), lambda L: chain(L.Conv3D(3, 2), L.MaxPooling3D(), L.Conv3DTranspose(2, 2), L.Flatten())),
-    "causal": (SERIES, lambda L: chain(L.Conv1D(5, 2, padding="causal", dilation_rate=3), L.LeakyReLU(), L.Conv1DTranspose(3, 3, 2), L.Cropping1D(), L.MaxPooling1D())),
-    "resizing": (IMAGES, lambda L: chain(L.Resizing(17, 15, "bicubic"), L.CenterCrop(9, 9), L.Rescaling(0.5, 1), L.RandomFlip(), L.Dropout(0.5))),
+    "grouped": (
+        floats(5, 8, 8, 4),
+        lambda L: chain(L.Conv2D(8, 3), L.GroupNormalization(2), L.PReLU(), L.AveragePooling2D(3, 2, "same")),
+    ),
+    "volumes": (
+        floats(5, 4, 6, 6, 2),
+        lambda L: chain(L.Conv3D(3, 2), L.MaxPooling3D(), L.Conv3DTranspose(2, 2), L.Flatten()),
+    ),
+    "causal": (
+        SERIES,
+        lambda L: chain(
+            L.Conv1D(5, 2, padding="causal", dilation_rate=3),
+            L.LeakyReLU(),
+            L.Conv1DTranspose(3, 3, 2),
+            L.Cropping1D(),
+            L.MaxPooling1D(),
+        ),
+    ),
+    "resizing": (
+        IMAGES,
+        lambda L: chain(
+            L.Resizing(17, 15, "bicubic"), L.CenterCrop(9, 9), L.Rescaling(0.5, 1), L.RandomFlip(), L.Dropout(0.5)
+        ),
+    ),
     "masked lstm": (IDS, lambda L: masked(L, L.LSTM(6, return_sequences=True), L.TimeDistributed(L.Dense(2)))),
-    "bidirectional gru": (IDS, lambda L: masked(L, L.Bidirectional(L.GRU(6, return_sequences=True)), L.Bidirectional(L.GRU(3)))),
-    "simple rnn": (SERIES, lambda L: chain(L.Masking(), L.SimpleRNN(5, go_backwards=True), L.RepeatVector(2), L.GRU(3, reset_after=False, unroll=True))),
+    "bidirectional gru": (
+        IDS,
+        lambda L: masked(L, L.Bidirectional(L.GRU(6, return_sequences=True)), L.Bidirectional(L.GRU(3))),
+    ),
+    "simple rnn": (
+        SERIES,
+        lambda L: chain(
+            L.Masking(), L.SimpleRNN(5, go_backwards=True), L.RepeatVector(2), L.GRU(3, reset_after=False, unroll=True)
+        ),
+    ),
     "conv lstm": (floats(5, 3, 6, 6, 2), lambda L: L.ConvLSTM2D(3, 3, padding="same")),
     "transformer": (IDS, transformer),
     "attention": (SERIES, attention),
-    "activations": (floats(5, 7), lambda L: chain(*(L.Dense(7, activation=a) for a in ("selu", "softplus", "softsign", "mish", "exponential")), L.UnitNormalization())),
+    "activations": (
+        floats(5, 7),
+        lambda L: chain(
+            *(L.Dense(7, activation=a) for a in ("selu", "softplus", "softsign", "mish", "exponential")),
+            L.UnitNormalization(),
+        ),
+    ),
     "encodings": (floats(5, 3), encodings),
-    "tokens": (SENTENCES, lambda L: chain(L.TextVectorization(vocabulary=WORDS, output_sequence_length=6), L.Embedding(9, 4), L.GlobalMaxPooling1D())),
-    "tf-idf": (SENTENCES, lambda L: L.TextVectorization(vocabulary=[*WORDS, "the cat"], ngrams=2, output_mode="tf_idf", idf_weights=np.arange(1.0, 9))),
-    "salted hash": (SENTENCES, lambda L: chain(L.Hashing(7, salt=[1, 2]), L.StringLookup(vocabulary=WORDS, invert=True))),
-    "mixed_float16": (IMAGES, lambda L: chain(L.Conv2D(4, 3), L.BatchNormalization(), L.Flatten(), L.Dense(3, activation="softmax"))),
+    "tokens": (
+        SENTENCES,
+        lambda L: chain(
+            L.TextVectorization(vocabulary=WORDS, output_sequence_length=6), L.Embedding(9, 4), L.GlobalMaxPooling1D()
+        ),
+    ),
+    "tf-idf": (
+        SENTENCES,
+        lambda L: L.TextVectorization(
+            vocabulary=[*WORDS, "the cat"], ngrams=2, output_mode="tf_idf", idf_weights=np.arange(1.0, 9)
+        ),
+    ),
+    "salted hash": (
+        SENTENCES,
+        lambda L: chain(L.Hashing(7, salt=[1, 2]), L.StringLookup(vocabulary=WORDS, invert=True)),
+    ),
+    "mixed_float16": (
+        IMAGES,
+        lambda L: chain(L.Conv2D(4, 3), L.BatchNormalization(), L.Flatten(), L.Dense(3, activation="softmax")),
+    ),
     "mixed_bfloat16": (SERIES, lambda L: chain(L.Dense(8), L.LayerNormalization(), L.LSTM(3))),
-}  # fmt: skip
+}
 APPLICATIONS = {
     keras: ["ConvNeXtTiny", "DenseNet121", "EfficientNetV2B0", "InceptionV3", "MobileNetV3Small", "Xception"],
     tf_keras: ["MobileNet", "NASNetMobile", "RegNetY002", "ResNet50V2"],

@@ -1,4 +1,3 @@
-#include <CLI/CLI.hpp>
 #include <map>
 
 #include "absl/strings/str_format.h"
@@ -83,10 +82,8 @@ std::string AsDescriptors(const Ops& ops) {
 
 std::string Text(const Ops& ops) { return ops.size() == 1 ? Explanation(ops.front()) : Listing(ops); }
 
-}  // namespace
-
-void AddOpsCommand(CLI::App& app) {
-  const std::map<std::string, std::string (*)(const Ops&)> formats = {
+std::map<std::string, std::string (*)(const Ops&)> Formats() {
+  return {
       {"text", Text},
       {"markdown", Markdown},
       {"opdef", AsOpList<Encoding::kBinary>},
@@ -94,19 +91,18 @@ void AddOpsCommand(CLI::App& app) {
       {"nd4j", AsDescriptors<Encoding::kBinary>},
       {"nd4j-text", AsDescriptors<Encoding::kText>},
   };
-  struct Arguments {
-    std::string name;
-    std::string format = "text";
-  };
-  const auto arguments = std::make_shared<Arguments>();
-  CLI::App& command = *app.add_subcommand("ops", "List the ops that headrace runs, or explain one");
-  command.add_option("name", arguments->name, "An op, such as ListDiff (default: all)");
-  command
-      .add_option("--format", arguments->format, "opdef is TensorFlow's OpList, and nd4j is ND4J's OpDescriptorList")
-      ->check(CLI::IsMember(formats));
-  command.callback([arguments, formats] {
-    Print(formats.at(arguments->format)(arguments->name.empty() ? OpCatalog() : Ops{GetOp(arguments->name)}));
-  });
+}
+
+}  // namespace
+
+std::vector<std::string> OpsFormats() {
+  std::vector<std::string> names;
+  for (const auto& [name, write] : Formats()) names.push_back(name);
+  return names;
+}
+
+void ShowOps(const OpsArguments& arguments) {
+  Print(Formats().at(arguments.format)(arguments.name.empty() ? OpCatalog() : Ops{GetOp(arguments.name)}));
 }
 
 }  // namespace headrace::cli
