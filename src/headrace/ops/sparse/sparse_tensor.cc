@@ -71,6 +71,13 @@ SparseTensor SparseTensor::Take(std::span<const int64_t> positions) const {
   return {TakeRows(indices, positions), TakeRows(values, positions), shape};
 }
 
+SparseTensor SparseTensor::Sorted() const {
+  if (std::ranges::any_of(shape.values<int64_t>(), [](int64_t size) { return size < 0; })) {
+    throw InvalidArgument("the shape [", StrJoin(shape.values<int64_t>()), "] has a negative size");
+  }
+  return Take(SparseIndices(indices).SortedOrder());
+}
+
 SparseTensor SparseInput(const RunContext& run, int first, int step) {
   const auto view = [&](int part) {
     const Tensor& input = run.Input(first + part * step);

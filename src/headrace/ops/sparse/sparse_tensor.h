@@ -57,7 +57,8 @@ class SparseIndices {
 struct SparseTensor {
   // The entries at these positions, under the same shape.
   SparseTensor Take(std::span<const int64_t> positions) const;
-  SparseTensor Sorted() const { return Take(SparseIndices(indices).SortedOrder()); }
+  // In row-major order. Throws if a size is negative.
+  SparseTensor Sorted() const;
 
   Tensor indices;
   Tensor values;

@@ -105,7 +105,7 @@ void AppendForSummary(std::string& out, T value) {
 void AppendSummaryElement(std::string& out, const Tensor& tensor, int64_t i) {
   if (tensor.dtype() == DataType::kString) {
     const std::string_view text = tensor.values<std::string_view>()[i];
-    out += tensor.rank() == 0 ? std::string(text) : '"' + absl::Utf8SafeCEscape({text.data(), text.size()}) + '"';
+    out += '"' + absl::Utf8SafeCEscape({text.data(), text.size()}) + '"';
   } else if (HoldsObjects(tensor.dtype())) {
     const Object* object = tensor.values<Object*>()[i];
     out += StrCat("<", object != nullptr ? object->kind() : "nothing", ">");
@@ -121,7 +121,7 @@ void AppendSummary(std::string& out, const Tensor& tensor, int64_t ends, int axi
   if (axis == tensor.rank()) return AppendSummaryElement(out, tensor, offset);
   const int64_t size = tensor.dim(axis);
   out += '[';
-  for (int64_t i = 0; i < size && tensor.size() > 0; ++i) {
+  for (int64_t i = 0; i < size; ++i) {
     if (i > 0 || ends == 0) {
       out.append(tensor.rank() - axis - 1, '\n').append(axis + 1 == tensor.rank() ? 1 : axis + 1, ' ');
     }
@@ -144,7 +144,7 @@ Kernel MakeStringFormat(const KernelSetup& setup) {
   return [pieces, ends = attrs.Int("summarize")](RunContext& run) {
     std::string text = pieces[0];
     for (int i = 0; i < run.num_inputs(); ++i) {
-      AppendSummary(text, run.Input(i), ends);
+      AppendSummary(text, run.Input(i), run.Input(i).size() == 0 ? 0 : ends);
       text += pieces[i + 1];
     }
     run.SetOutput(0, Tensor::Scalar<std::string_view>(text));

@@ -34,6 +34,7 @@ Kernel MakeStringJoin(const KernelSetup& setup) {
 Ints JoinOrder(std::span<const int64_t> axes, int rank) {
   Ints joined;
   for (const int64_t given : axes) {
+    if (given < -rank || given >= rank) throw OutOfRange("cannot join along axis ", given, " at rank ", rank);
     const int axis = NormalizeAxis(given, rank);
     if (std::ranges::count(joined, axis) > 0) throw InvalidArgument("the axes [", StrJoin(axes), "] name one twice");
     joined.insert(joined.begin(), axis);

@@ -30,6 +30,7 @@ class ErrorPolicy {
   }
 
   bool strict() const { return strict_; }
+  bool ignores() const { return ignores_; }
   bool Rejects(UChar32 c) const { return c < (replaces_controls_ ? 0x20 : 0); }
   // The character to use in its place, or kInvalid for none.
   UChar32 Mend(UChar32 c) const { return !Rejects(c) ? c : ignores_ ? kInvalid : replacement_; }
@@ -191,10 +192,18 @@ Kernel MakeEncode(const KernelSetup& setup) {
     const std::span<const int32_t> characters = run.Input<int32_t>(0);
     const RowSplits rows(run.Input(1), std::ssize(characters));
     WriteStrings(run.Output(0), 20 + 8 * rows.MeanLength(), [&](int64_t row, std::string& buffer) {
-      for (const UChar32 c : characters.subspan(rows[row], rows.length(row))) {
-        const bool is_valid = c >= 0 && c <= kLastCodePoint && !U_IS_SURROGATE(c);
-        if (!is_valid && policy.strict()) throw InvalidArgument(c, " is not the code point of a character");
-        AppendCharacter(buffer, policy.Mend(is_valid ? c : kInvalid), unit_size);
+      for (int64_t i = rows[row], end = rows[row + 1]; i < end; ++i) {
+        UChar32 c = characters[i];
+        if (!U_IS_UNICODE_CHAR(c)) {
+          if (policy.strict()) throw InvalidArgument(c, " is not the code point of a character");
+          // Ignoring errors drops only what is no code point at all. It keeps noncharacters and joins surrogates.
+          if (!policy.ignores() || c < 0 || c > kLastCodePoint) {
+            c = policy.Mend(kInvalid);
+          } else if (U_IS_LEAD(c) && i + 1 < end && U_IS_TRAIL(characters[i + 1])) {
+            c = U16_GET_SUPPLEMENTARY(c, characters[++i]);
+          }
+        }
+        AppendCharacter(buffer, c, unit_size);
       }
       return std::string_view(buffer);
     });
