@@ -183,3 +183,18 @@ def test_a_keras_model_saved_without_export_is_restored_through_its_objects(tmp_
     (feed,), (fetch,), x = signature.inputs.values(), signature.outputs.values(), floats(5, 3)
     (got,) = engines.session(str(tmp_path)).run({feed.name: value_of(x)}, [fetch.name])
     assert difference(got, value_of(model(x).numpy()), None) is None
+
+
+def test_a_saved_models_own_saver_writes_its_present_state(tmp_path):
+    module = tf.Module()
+    module.total = tf.Variable([1.0, 2.0])
+    add = tf.function(lambda x: module.total.assign_add(x), input_signature=[tf.TensorSpec([2], name="x")])
+    tf.saved_model.save(module, str(tmp_path / "model"), signatures=add)
+    meta = SavedModel.FromString((tmp_path / "model/saved_model.pb").read_bytes()).meta_graphs[0]
+    (fetch,) = meta.signature_def["serving_default"].outputs.values()
+    session, prefix = engines.session(str(tmp_path / "model")), str(tmp_path / "later")
+    for _ in range(2):
+        session.run({"serving_default_x:0": value_of(np.float32([10, 20]))}, [fetch.name])
+    session.run({meta.saver_def.filename_tensor_name: value_of(np.array(prefix))}, [meta.saver_def.save_tensor_name])
+    tf.train.Checkpoint(module).read(prefix).assert_consumed()
+    assert module.total.numpy().tolist() == [21, 42]
