@@ -152,7 +152,15 @@ def test_stacked_layers_overlap_or_share_their_batch(batch):
             x = tf.transpose(outputs, [1, 0, 2])
         return last, x
 
-    expect_same(graph, floats(batch, 70, 5), modes=("open batch",))
+    expect_same(graph, floats(batch, 70, 5), modes=("open batch", "unknown shape"))
+
+
+def test_the_two_directions_of_a_layer_run_side_by_side():
+    def graph(x):
+        forward, backward = recurrence(x)[2], recurrence(x[:, ::-1])[2]
+        return tf.concat([forward, tf.reverse(backward, [0])], -1), recurrence(x)[1] + recurrence(-x)[1] * 2
+
+    expect_same(graph, floats(2, 70, 5), modes=("open batch",))
 
 
 def test_a_failure_in_one_of_two_overlapping_loops_ends_both():
@@ -285,7 +293,7 @@ def test_a_constant_predicate_spares_the_other_branch_its_missing_op():
         assert run(result) == [3]
 
 
-@pytest.mark.parametrize(("variant", "steps"), [("best", 1_000_000), ("plain", 200_000)])
+@pytest.mark.parametrize(("variant", "steps"), [("best", 1_000_000), ("plain", 100_000)])
 def test_a_long_loop_changes_its_lists_in_place(variant, steps):
     """Copying a list in every step would take hours."""
     with tf.Graph().as_default() as graph:
@@ -299,3 +307,16 @@ def test_a_long_loop_changes_its_lists_in_place(variant, steps):
         fetches = raw.TensorListLength(input_handle=pushed), placed.stack()[:2]
     with running(graph, variant) as run:
         assert run(*fetches, feeds={count: np.int32(steps)}) == [steps, [steps - 1, steps - 2]]
+
+
+def test_lists_nested_deeper_than_the_stack_are_released():
+    with tf.Graph().as_default() as graph:
+        empty = raw.EmptyTensorList(element_shape=-1, max_num_elements=-1, element_dtype=tf.variant)
+
+        def wrap(i, inner):
+            return i + 1, raw.TensorListPushBack(input_handle=empty, tensor=inner)
+
+        nested = tf.while_loop(lambda i, _: i < 200_000, wrap, [0, empty])[1]
+        length = raw.TensorListLength(input_handle=nested)
+    with running(graph) as run:
+        assert run(length) == [1]

@@ -6,13 +6,14 @@
 
 namespace headrace {
 
+namespace {
+
+// An `element_shape` input is a vector with -1 for each unknown size, or the scalar -1 for an unknown rank.
 PartialShape ReadElementShape(const Tensor& sizes) {
   if (sizes.rank() == 1) return PartialShape::FromSizes(IndexView(sizes).span());
   if (sizes.rank() == 0 && sizes.IntAt(0) == -1) return {};
   throw InvalidArgument("element_shape has the shape ", sizes.shape(), ", but must be a vector or the scalar -1");
 }
-
-namespace {
 
 // What is known of the element shape that input i gives.
 PartialShape StatedShape(ShapeContext& c, int i) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "headrace/ops/containers/release.h"
 #include "headrace/tensor/tensor.h"
 
 namespace headrace {
@@ -22,6 +23,9 @@ class Optional final : public Object {
   }
 
   explicit Optional(Components components) : components_(std::move(components)) {}
+  ~Optional() override {
+    if (components_) ReleaseContents(std::move(*components_));
+  }
   std::string_view kind() const override { return kKind; }
 
   const Components& components() const { return components_; }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "headrace/graph/shape_context.h"
+#include "headrace/ops/containers/release.h"
+#include "headrace/tensor/partial_shape.h"
 #include "headrace/tensor/tensor.h"
 
 namespace headrace {
@@ -14,6 +14,8 @@ struct TensorList final : Object {
   static constexpr std::string_view kKind = "a tensor list";
 
   TensorList(DataType type, const PartialShape& shape) : dtype(type), element_shape(shape) {}
+  TensorList(const TensorList&) = default;
+  ~TensorList() override { ReleaseContents(std::move(elements)); }
   std::string_view kind() const override { return kKind; }
 
   DataType dtype;
@@ -21,8 +23,5 @@ struct TensorList final : Object {
   int64_t most_elements = -1;    // What pushing stops at, or -1.
   std::vector<Tensor> elements;  // Those that were never set are not valid().
 };
-
-// An `element_shape` input: a vector with -1 for each unknown size, or the scalar -1 for an unknown rank.
-PartialShape ReadElementShape(const Tensor& sizes);
 
 }  // namespace headrace

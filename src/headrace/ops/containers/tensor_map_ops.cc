@@ -2,6 +2,7 @@
 #include <string>
 
 #include "headrace/ops/containers/elements.h"
+#include "headrace/ops/containers/release.h"
 #include "headrace/ops/op.h"
 #include "headrace/tensor/tensor_text.h"
 
@@ -16,6 +17,13 @@ struct TensorMap final : Object {
     Tensor value;
   };
 
+  TensorMap() = default;
+  TensorMap(const TensorMap&) = default;
+  ~TensorMap() override {
+    std::vector<Tensor> values;
+    for (auto& [text, entry] : entries) values.push_back(std::move(entry.value));
+    ReleaseContents(std::move(values));
+  }
   std::string_view kind() const override { return kKind; }
 
   std::map<std::string, Entry> entries;  // By Encode(key).

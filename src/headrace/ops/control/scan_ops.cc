@@ -18,6 +18,8 @@ constexpr int64_t kFewestRowsPerThread = 4;
 constexpr double kFewestElementsPerThread = 2048;
 // A stage passes on this many steps at once: the next one starts soon, and its pipe's product still fills a tile.
 constexpr int32_t kStepsPerHandover = 6;
+// Some tens of microseconds, within which a stage that is running hands over.
+constexpr int64_t kLooksBeforeYielding = 100'000;
 // Steps with larger states than this have kernels that use threads by themselves.
 constexpr int64_t kLargestPipedStates = 512;
 
@@ -97,9 +99,10 @@ class StageRun {
     }
   }
 
+  bool has_pipe() const { return stage_.pipe.has_value(); }
+
   // Makes the piped sequence's rows for these steps, which the stage before has done.
   void Receive(const StageRun& earlier, Interval steps) {
-    if (!stage_.pipe) return;
     Tensor rows = earlier.collected_[stage_.pipe->collected].Rows(steps.begin, steps.end);
     stage_.piped_rows->Call(state_, std::span(&rows, 1), std::span(&arguments_[stage_.pipe->argument], 1));
   }
@@ -215,10 +218,10 @@ void Overlap(std::span<StageRun> stages, int32_t steps) {
   const auto run_stage = [&](int64_t i) {
     for (int64_t begin = 0; begin < steps; begin += kStepsPerHandover) {
       const Interval some = {begin, std::min<int64_t>(begin + kStepsPerHandover, steps)};
-      if (i > 0) {
-        while (done[i - 1].steps.load(std::memory_order_acquire) < some.end) {
+      if (stages[i].has_pipe()) {
+        for (int64_t looks = 0; done[i - 1].steps.load(std::memory_order_acquire) < some.end; ++looks) {
           if (failed.load()) return;
-          std::this_thread::yield();
+          if (looks > kLooksBeforeYielding) std::this_thread::yield();
         }
         stages[i].Receive(stages[i - 1], some);
       }
@@ -247,7 +250,7 @@ void RunScan(RunContext& run, std::span<const PreparedStage> prepared) {
     Overlap(stages, steps);
   } else {
     for (size_t i = 0; i < stages.size(); ++i) {
-      if (i > 0) stages[i].Receive(stages[i - 1], {0, steps});
+      if (stages[i].has_pipe()) stages[i].Receive(stages[i - 1], {0, steps});
       stages[i].RunAllSteps();
     }
   }

@@ -15,9 +15,9 @@ constexpr size_t kLongestDigested = 16;
 // A probe that goes past its first slot is a mispredicted branch, so a table is kept this sparse while it fits in L1 or
 // so, and half full beyond that.
 constexpr size_t kSparseSlotsPerKey = 16;
-constexpr size_t kMostSparseSlots = 2048;
+constexpr size_t kMostSparseSlots = 1024;
 // A range of integers is worth an array while that is no larger than the slots would be.
-constexpr uint64_t kRangePerKey = 12;
+constexpr uint64_t kRangePerKey = 16;
 constexpr uint64_t kSmallRange = 4096;
 
 template <class Word>
@@ -50,12 +50,12 @@ inline size_t KeyIndex::Home(const Digest& digest) const {
   constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15U;
   const auto product = static_cast<__uint128_t>(digest.low ^ seed_) * ((digest.high ^ kGoldenRatio) + digest.length);
   const uint64_t mixed = (static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64)) * kGoldenRatio;
-  return (mixed >> 32) & (slots_.size() - 1);
+  return (mixed >> 32) & mask_;
 }
 
 template <class Key>
 [[gnu::always_inline]] inline size_t KeyIndex::Probe(Key key, const Digest& digest, size_t slot) const {
-  for (;; slot = (slot + 1) & (slots_.size() - 1)) {
+  for (;; slot = (slot + 1) & mask_) {
     const Slot& entry = slots_[slot];
     const uint64_t differs = (entry.low ^ digest.low) | (entry.high ^ digest.high) | (entry.length ^ digest.length);
     // A hit and a miss leave by one branch, since which of them comes next cannot be predicted.
@@ -73,6 +73,7 @@ template <class Key>
 void KeyIndex::Build(std::span<const Key> keys) {
   slots_.resize(
       std::bit_ceil(std::max(2 * keys.size() + 1, std::min(kSparseSlotsPerKey * keys.size(), kMostSparseSlots))));
+  mask_ = slots_.size() - 1;
   for (int32_t position = 0; position < std::ssize(keys); ++position) {
     const Digest digest = DigestOf(keys[position]);
     Slot& slot = slots_[Probe(keys[position], digest, Home(digest))];

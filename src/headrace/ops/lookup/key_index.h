@@ -29,7 +29,7 @@ class KeyIndex {
     uint64_t high;
     uint32_t length;
   };
-  struct Slot {
+  struct alignas(32) Slot {  // Within one cache line.
     uint64_t low = 0;
     uint64_t high = 0;
     uint32_t length = 0;
@@ -50,6 +50,7 @@ class KeyIndex {
 
   Tensor keys_;
   std::vector<Slot> slots_;  // A power of two of them, or none if the keys are in `range_`.
+  size_t mask_ = 0;
   uint64_t seed_;
   // Integers that lie close together need no hash: this has the position of each from `lowest_` on, and then kAbsent.
   std::vector<int32_t> range_;
