@@ -50,7 +50,7 @@ def test_singular_and_misshapen_matrices():
     expect_error(lambda a: raw.MatrixInverse(input=a), singular, match="not invertible")
     expect_error(lambda a: raw.Lu(input=a), singular, match="not invertible")
     expect_error(lambda a: raw.Cholesky(input=a), floats(2, 3), match="must be square")
-    expect_same(lambda a: [raw.Cholesky(input=-a), raw.LogMatrixDeterminant(input=a)], singular)
+    expect_same(lambda a: [raw.Cholesky(input=-a)[1], raw.LogMatrixDeterminant(input=a)], singular)
 
 
 @each_type

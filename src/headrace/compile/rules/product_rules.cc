@@ -32,6 +32,15 @@ void FoldTransposeIntoProduct(Rewriter& rw, const Node& product, const Environme
              product.attrs.With(flag, !product.attrs.Bool(flag)));
 }
 
+// Tensordot transposes its operands even if no axis moves.
+void DropIdleTranspose(Rewriter& rw, const Node& transpose, const Environment& /*environment*/) {
+  const std::optional<Ints> permutation = rw.KnownInts(transpose.input(1));
+  if (!permutation || transpose.input(0)->shape.rank() != std::ssize(*permutation)) return;
+  if (std::ranges::is_sorted(*permutation) && (permutation->empty() || permutation->front() == 0)) {
+    rw.Forward({transpose.input(0)});
+  }
+}
+
 // A product with a constant matrix packs that matrix once.
 void PackConstantWeights(Rewriter& rw, const Node& product, const Environment& /*environment*/) {
   const Value* weights = product.input(1);
@@ -156,6 +165,7 @@ void DenseIntoConcat(Rewriter& rw, const Node& join, const Environment& /*enviro
 constexpr std::array kRules = {
     Rule{"fold-transpose-into-matmul", Rule::Phase::kSimplify, "MatMul", FoldTransposeIntoProduct},
     Rule{"fold-transpose-into-batch-matmul", Rule::Phase::kSimplify, "BatchMatMulV2", FoldTransposeIntoProduct},
+    Rule{"drop-idle-transpose", Rule::Phase::kSimplify, "Transpose", DropIdleTranspose},
     Rule{"einsum-as-dense", Rule::Phase::kSimplify, "Einsum", EinsumAsDense},
     Rule{"drop-reshapes-around-dense", Rule::Phase::kFuse, "Reshape", DropReshapesAroundDense},
     Rule{"elementwise-before-view", Rule::Phase::kFuse, "", ElementwiseBeforeView},

@@ -129,7 +129,10 @@ void RunAdjustContrast(RunContext& run) {
       SumPixelsInPlace(out, pixels, channels);
       for (int64_t k = 0; k < channels; ++k) means[k] = out[k] * (1 / static_cast<float>(pixels));
       for (int64_t i = 0; i < size; i += channels) {
-        for (int64_t k = 0; k < channels; ++k) out[i + k] = (in[i + k] - means[k]) * factor + means[k];
+        for (int64_t k = 0; k < channels; ++k) {
+          // It is rounded once, as by TensorFlow's fused multiply-add.
+          out[i + k] = static_cast<float>(static_cast<double>(in[i + k] - means[k]) * factor + means[k]);
+        }
       }
     }
   });
