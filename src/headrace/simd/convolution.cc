@@ -4,17 +4,14 @@
 #include <optional>
 
 #include "headrace/base/parallel.h"
+#include "headrace/base/parallel_shares.h"
 #include "headrace/base/small_copy.h"
 
 namespace headrace::simd {
 namespace {
 
-// Channels that a depthwise filter covers at a time, so that the lines under its window stay in L1.
-constexpr int64_t kSliceChannels = 64;
-// Pixels that it covers before the next channels, and before what follows it.
+// Strips that a depthwise filter covers before the next channels, and before what follows it.
 constexpr int64_t kBandStrips = 32;
-// The part of an expanded image that exists at a time, which leaves most of L2 to the input and the output.
-constexpr int64_t kExpandedFloats = 24576;
 
 bool IsPointwise(const Window& window) {
   return std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
@@ -57,13 +54,15 @@ class WindowPieces {
  private:
   // One piece of `count` neighbours, the first of which starts at `place` in the line.
   void Point(const float* line, int64_t place, int64_t count, const float** pieces) {
-    const int64_t stride = x_.stride;
-    const int64_t last_whole = x_.input - taps_each_;
-    for (int64_t i = 0; i < count; ++i, place += stride) {
-      if (place >= 0 && place <= last_whole) {
-        pieces[i] = line + place * channels_;
-      } else if (const Range taps = Inside(place, 1, taps_each_, x_.input); taps.size() > 0) {
-        pieces[i] = Patch(line + (place + taps.first) * channels_, taps);
+    const Range whole = Inside(place, x_.stride, count, std::max<int64_t>(0, x_.input - taps_each_ + 1));
+    const int64_t step = x_.stride * channels_;
+    for (int64_t i = whole.first, at = place * channels_ + i * step; i < whole.last; ++i, at += step)
+      pieces[i] = line + at;
+    if (taps_each_ == 1) return;
+    for (const Range edge : {Range{0, whole.first}, Range{whole.last, count}}) {
+      for (int64_t i = edge.first, start = place + i * x_.stride; i < edge.last; ++i, start += x_.stride) {
+        const Range taps = Inside(start, 1, taps_each_, x_.input);
+        if (taps.size() > 0) pieces[i] = Patch(line + (start + taps.first) * channels_, taps);
       }
     }
   }
@@ -85,13 +84,6 @@ class WindowPieces {
   float* next_patch_;
 };
 
-// The last slice takes in a small remainder, so that none is narrower than a vector.
-int64_t CountSlices(int64_t channels) { return std::max<int64_t>(1, (channels + kSliceChannels / 2) / kSliceChannels); }
-
-Range ChannelsOfSlice(int64_t channels, int64_t i) {
-  return {i * kSliceChannels, i + 1 == CountSlices(channels) ? channels : (i + 1) * kSliceChannels};
-}
-
 }  // namespace
 
 DirectFilter::DirectFilter(const Filter& filter) : inputs_(filter.inputs) {
@@ -99,6 +91,13 @@ DirectFilter::DirectFilter(const Filter& filter) : inputs_(filter.inputs) {
   for (int64_t first = 0; first < filter.outputs; first += outputs) {
     groups_.emplace_back(filter.taps * filter.inputs, outputs)
         .Pack(filter.weights + first, filter.outputs, false, filter.scale != nullptr ? filter.scale + first : nullptr);
+  }
+  if (filter.groups > 1 || outputs > kMostNarrowOutputs || filter.inputs < kFewestNarrowInputs) return;
+  narrow_product_ = FindNarrowProduct(outputs);
+  for (int64_t n = 0; n < outputs; ++n) {
+    for (int64_t k = 0; k < weights().depth(); ++k) {
+      narrow_columns_.push_back(filter.weights[k * outputs + n] * (filter.scale != nullptr ? filter.scale[n] : 1));
+    }
   }
 }
 
@@ -125,10 +124,27 @@ void DirectFilter::Apply(const Convolution& convolution, FinishRows finish) cons
       product.a_offset = group * inputs_;
       product.c = convolution.output + pixels.first * product.c_stride + group * outputs;
       product.epilogue = convolution.epilogue.At(pixels.first, group * outputs);
+      if (narrow_product_ != nullptr) return narrow_product_(product, narrow_columns_.data(), weights().depth());
       groups_[group].Multiply(product, columns.first, columns.last);
     }
   };
   groups_[0].ForEachBlock(window.output_pixels(), groups, multiply, finish);
+}
+
+void DirectFilter::ApplyGated(const Convolution& convolution, const float* gates, FinishRows finish) const {
+  const int64_t outputs = weights().columns();
+  const auto multiply = [&](Range pixels, Range columns) {
+    const Scratch<float> gated(pixels.size() * inputs_);
+    for (int64_t pixel = pixels.first; pixel < pixels.last; ++pixel) {
+      const std::array<const void*, 2> factors = {convolution.input + pixel * inputs_,
+                                                  gates + pixel / convolution.window.width().input * inputs_};
+      gate_.run(factors.data(), &gated[(pixel - pixels.first) * inputs_], inputs_, gate_.parameter);
+    }
+    weights().Multiply({gated.data(), inputs_, pixels.size(), convolution.output + pixels.first * outputs, outputs,
+                        convolution.epilogue.At(pixels.first, 0)},
+                       columns.first, columns.last);
+  };
+  weights().ForEachBlock(convolution.window.output_pixels(), 1, multiply, finish);
 }
 
 DepthwiseFilter::DepthwiseFilter(const Filter& filter)
@@ -138,6 +154,14 @@ DepthwiseFilter::DepthwiseFilter(const Filter& filter)
   }
 }
 
+int64_t DepthwiseFilter::slices() const {
+  return std::max<int64_t>(1, (channels_ + kSliceChannels / 2) / kSliceChannels);
+}
+
+Range DepthwiseFilter::ChannelsOf(int64_t slice) const {
+  return {slice * kSliceChannels, slice + 1 == slices() ? channels_ : (slice + 1) * kSliceChannels};
+}
+
 DepthwiseSlice DepthwiseFilter::SliceOf(const Convolution& convolution, Range channels) const {
   return {.window = &convolution.window,
           .input = convolution.input + channels.first,
@@ -145,6 +169,7 @@ DepthwiseSlice DepthwiseFilter::SliceOf(const Convolution& convolution, Range ch
           .input_lines = std::numeric_limits<int64_t>::max(),
           .weights = weights_.data() + channels.first,
           .output = convolution.output + channels.first,
+          .first_pixel = 0,
           .stride = channels_,
           .channels = channels.size(),
           .epilogue = convolution.epilogue.At(0, channels.first)};
@@ -157,65 +182,13 @@ void DepthwiseFilter::Apply(const Convolution& convolution, FinishRows finish) c
     return strip / per_line * window.width().output + strip % per_line * kStripPixels;
   };
   const double cycles = static_cast<double>(kStripPixels * channels_ * (window.taps() + 4)) / 8;
-  ParallelFor(window.output_lines() * per_line, cycles, [&](int64_t begin, int64_t end) {
+  ParallelShares(window.output_lines() * per_line, cycles, [&](int64_t begin, int64_t end) {
     for (; begin < end; begin += kBandStrips) {
       const Range band = {begin, std::min(end, begin + kBandStrips)};
-      for (int64_t i = 0; i < CountSlices(channels_); ++i) {
-        strips_(SliceOf(convolution, ChannelsOfSlice(channels_, i)), band);
+      for (int64_t i = 0; i < slices(); ++i) {
+        strips_(SliceOf(convolution, ChannelsOf(i)), band);
       }
       finish(pixel_of(band.first), pixel_of(band.last));
-    }
-  });
-}
-
-void DepthwiseFilter::ApplyToExpanded(const Convolution& convolution, const PackedMatrix& expansion,
-                                      const Epilogue& expand) const {
-  const Window& window = convolution.window;
-  const WindowAxis& y = window.height();
-  const int64_t width = window.width().input;
-  const int64_t per_line = CeilDiv(window.width().output, kStripPixels);
-  const int64_t extent = (y.size - 1) * y.dilation + 1;
-  const int64_t roomy = std::max(extent, kExpandedFloats / (std::max<int64_t>(1, width) * kSliceChannels));
-  const int64_t ring_lines = std::max<int64_t>(1, std::min(roomy, y.input));
-  const int64_t step = roomy >= y.input ? y.output : (roomy - extent) / y.stride + 1;
-
-  // Some lines of one image's output, for one slice of the channels.
-  const auto run_lines = [&](int64_t image, Range channels, Range lines) {
-    const int64_t stride = channels.size();
-    const Scratch<float> ring(CheckedMul(ring_lines, width * stride));
-    DepthwiseSlice slice = SliceOf(convolution, channels);
-    slice.input = ring.data();
-    slice.input_stride = stride;
-    slice.input_lines = ring_lines;
-    const auto input_line = [&](int64_t place) { return image * y.input + std::clamp<int64_t>(place, 0, y.input); };
-    for (int64_t line = lines.first, expanded = 0; line < lines.last; line += step) {
-      const int64_t last = std::min(lines.last, line + step);
-      const int64_t needed = input_line(y.Place(last - 1) + extent);
-      for (expanded = std::max(expanded, input_line(y.Place(line))); expanded < needed;) {
-        const int64_t place = expanded % ring_lines;
-        const int64_t count = std::min(needed - expanded, ring_lines - place);
-        expansion.Multiply({.a = convolution.input + expanded * width * expansion.depth(),
-                            .a_stride = expansion.depth(),
-                            .rows = count * width,
-                            .c = ring.data() + place * width * stride - channels.first,
-                            .c_stride = stride,
-                            .epilogue = expand},
-                           channels.first, channels.last);
-        expanded += count;
-      }
-      strips_(slice, {(image * y.output + line) * per_line, (image * y.output + last) * per_line});
-    }
-  };
-
-  const int64_t slices = CountSlices(channels_);
-  const double cycles =
-      static_cast<double>(kSliceChannels * width * (y.stride * expansion.depth() + window.taps())) / 16;
-  ParallelFor(window.batch * slices * y.output, cycles, [&](int64_t at, int64_t end) {
-    while (at < end) {
-      const int64_t line = at % y.output;
-      const int64_t count = std::min(end - at, y.output - line);
-      run_lines(at / y.output / slices, ChannelsOfSlice(channels_, at / y.output % slices), {line, line + count});
-      at += count;
     }
   });
 }

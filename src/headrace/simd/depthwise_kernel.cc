@@ -52,12 +52,12 @@ HWY_NOINLINE void SumStrip(const DepthwiseSlice& slice, const Strip& strip) {
       std::array<Floats, kTaps> weights;
       HEADRACE_UNROLL
       for (int t = 0; t < kTaps; ++t) weights[t] = LoadFirst(segment.weights + t * stride + channel, lanes);
-      int64_t at = segment.input;
+      const float* at = input + segment.input;
       const uint32_t inside = segment.inside;
       HEADRACE_UNROLL
       for (int i = 0; i < kSpan<kTaps, kStride>; ++i, at += step) {
         if (HWY_UNLIKELY((inside >> i & 1) == 0)) continue;
-        const Floats x = LoadFirst(input + at, lanes);
+        const Floats x = LoadFirst(at, lanes);
         HEADRACE_UNROLL
         for (int p = 0; p < kStripPixels; ++p) {
           const int t = i - p * kStride;
@@ -114,12 +114,17 @@ void Depthwise(const DepthwiseSlice& slice, Range strips) {
   const Scratch<Tap> rows(window.taps() / x.size);
   const Scratch<Segment> segments(window.taps());
   for (int64_t line = strips.first / per_line; line * per_line < strips.last; ++line) {
+    const int64_t origin = line * x.output - slice.first_pixel;
     Tap* rows_end = rows.data();
     window.ForEachInputLine(
         line, [&](int64_t from, int64_t row) { *rows_end++ = {from % slice.input_lines * x.input, row * x.size}; });
     const int64_t first = std::max<int64_t>(0, strips.first - line * per_line) * kStripPixels;
     const int64_t last = std::min(x.output, (strips.last - line * per_line) * kStripPixels);
     for (int64_t at = first; at < last; at += kStripPixels) {
+      for (int64_t p = 0; p < kStripPixels; ++p) {
+        const float* soon = slice.output + (origin + at + kStripPixels + p) * slice.stride;
+        for (int64_t i = 0; i < slice.channels; i += kLineFloats) PrefetchToWrite(soon + i);
+      }
       Segment* end = segments.data();
       for (int64_t tap = 0; tap < x.size; tap += method.taps) {
         const int64_t place = x.Place(at, tap);
@@ -131,12 +136,11 @@ void Depthwise(const DepthwiseSlice& slice, Range strips) {
       }
       method.sum(slice, {{segments.data(), end},
                          pixel_step * slice.input_stride,
-                         line * x.output + at,
+                         origin + at,
                          std::min<int64_t>(kStripPixels, last - at)});
     }
-    if (slice.epilogue.swish) {
-      SwishRows(slice.output + (line * x.output + first) * slice.stride, slice.stride, last - first, slice.channels);
-    }
+    ActivateRows(slice.epilogue.activation, slice.output + (origin + first) * slice.stride, slice.stride, last - first,
+                 slice.channels);
   }
 }
 

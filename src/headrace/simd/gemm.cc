@@ -6,6 +6,7 @@
 
 #include "headrace/base/arithmetic.h"
 #include "headrace/base/parallel.h"
+#include "headrace/base/parallel_shares.h"
 
 namespace headrace::simd {
 namespace {
@@ -102,16 +103,16 @@ void PackedMatrix::ShareOut(int64_t rows, int64_t count, const MultiplyBlock& mu
   const int64_t width = panel_width();
   const int64_t panels = CeilDiv(columns_, width);
   if (rows < columns_ && panels >= 2 * int64_t{CurrentThreads()}) {
-    ParallelFor(panels, cycles / static_cast<double>(panels), [&](int64_t begin, int64_t end) {
+    ParallelShares(panels, cycles / static_cast<double>(panels), [&](int64_t begin, int64_t end) {
       ForEachBand({0, rows},
                   [&](Range band) { multiply(band, Range{begin * width, std::min(columns_, end * width)}); });
     });
-    ParallelFor(rows, static_cast<double>(columns_), finish);
+    ParallelShares(rows, static_cast<double>(columns_), finish);
     return;
   }
   const int64_t tiles = CeilDiv(rows, kGemmRows);
-  ParallelFor(tiles, cycles / static_cast<double>(tiles),
-              [&](int64_t begin, int64_t end) { run_rows(begin * kGemmRows, std::min(rows, end * kGemmRows)); });
+  ParallelShares(tiles, cycles / static_cast<double>(tiles),
+                 [&](int64_t begin, int64_t end) { run_rows(begin * kGemmRows, std::min(rows, end * kGemmRows)); });
 }
 
 void PackedMatrix::Multiply(const Product& product) const {

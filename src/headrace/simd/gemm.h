@@ -10,7 +10,13 @@
 // Float32 matrix products. Each result adds its terms in order, whatever the number of rows or threads.
 namespace headrace::simd {
 
-// What is done to a product while it is still in registers: swish(clamp(product + bias + residual)).
+enum class Activation {
+  kNone,
+  kSwish,      // x * sigmoid(x)
+  kHardSwish,  // x * relu6(x + 3) / 6
+};
+
+// What is done to a product while it is still in registers: activation(clamp(product + bias + residual)).
 struct Epilogue {
   // The same for the part of the result that starts here.
   Epilogue At(int64_t row, int64_t column) const {
@@ -25,7 +31,7 @@ struct Epilogue {
   int64_t residual_stride = 0;
   float lowest = -std::numeric_limits<float>::infinity();
   float highest = std::numeric_limits<float>::infinity();
-  bool swish = false;  // x * sigmoid(x)
+  Activation activation = Activation::kNone;
 };
 
 // c = epilogue(a * b) for a packed b. Strides are in floats, from one row to the next.

@@ -34,65 +34,93 @@ struct Block {
   int64_t panel_stride;
   float* c;
   int64_t c_stride;
-  const float* bias;
-  const float* residual;
+  const float* bias = nullptr;      // Whole vectors, for the first slice. Null in the others, which go on from c.
+  const float* residual = nullptr;  // This and the clamp are only for the last slice.
+  bool clamps;
   const Epilogue* epilogue;
-  int64_t depth;    // Of each piece.
-  int64_t columns;  // From here to the end of the range.
-  bool is_first;
-  bool is_last;
-  const int32_t* nonzero;  // For a single row: which of its `depth` terms count.
+  int64_t depth;                     // Of each piece.
+  int64_t columns;                   // From here to the end of the range.
+  const int32_t* nonzero = nullptr;  // For a single row: which of its `depth` terms count.
+  const char* ahead = nullptr;       // The weights of the next block, which are fetched while this one is computed,
+  int64_t ahead_step;                // this many bytes for each term of each tile.
 };
 
 template <int kRows, int kVectors>
 using Sums = std::array<std::array<Floats, kVectors>, kRows>;
 
-// Only a tile's last vector can be short.
-template <int kVectors>
-HWY_INLINE int64_t LanesOf(int vector, int64_t columns) {
-  return vector + 1 < kVectors ? kLanes : columns - int64_t{vector} * kLanes;
-}
-
-template <int kRows, int kVectors>
-HWY_INLINE void Start(const Block& block, int64_t row, Sums<kRows, kVectors>& sums) {
-  HEADRACE_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const int64_t lanes = LanesOf<kVectors>(v, block.columns);
-    if (block.is_first) {
-      const Floats bias = block.bias != nullptr ? LoadFirst(block.bias + v * kLanes, lanes) : hn::Zero(kF);
-      HEADRACE_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = bias;
-    } else {
-      HEADRACE_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = LoadFirst(block.c + (row + r) * block.c_stride + v * kLanes, lanes);
-    }
+// A tile whose last vector is short goes through a buffer, out of line, so that the others pay nothing for it.
+HWY_NOINLINE void LoadRagged(const float* from, int64_t stride, int64_t rows, int64_t columns, float* buffer) {
+  for (; rows > 0; --rows, from += stride) {
+    for (int64_t i = 0; i < columns; i += kLanes, buffer += kLanes)
+      hn::Store(LoadFirst(from + i, columns - i), kF, buffer);
   }
 }
 
-template <int kRows, int kVectors>
-HWY_INLINE void Finish(const Block& block, int64_t row, Sums<kRows, kVectors>& sums) {
-  if (block.is_last && block.residual != nullptr) {
-    HEADRACE_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const float* residual = block.residual + (row + r) * block.epilogue->residual_stride;
-      HEADRACE_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::Add(sums[r][v], LoadFirst(residual + v * kLanes, LanesOf<kVectors>(v, block.columns)));
+HWY_NOINLINE void FinishRagged(const Block& block, int64_t first, int64_t last, const float* buffer) {
+  for (int64_t row = first; row < last; ++row) {
+    for (int64_t i = 0; i < block.columns; i += kLanes, buffer += kLanes) {
+      Floats sum = hn::Load(kF, buffer);
+      if (block.residual != nullptr) {
+        sum = hn::Add(sum, LoadFirst(block.residual + row * block.epilogue->residual_stride + i, block.columns - i));
       }
+      if (block.clamps) sum = AtMost(AtLeast(sum, Splat(block.epilogue->lowest)), Splat(block.epilogue->highest));
+      StoreFirst(sum, block.c + row * block.c_stride + i, block.columns - i);
     }
   }
-  const Floats lowest = Splat(block.is_last ? block.epilogue->lowest : Epilogue().lowest);
-  const Floats highest = Splat(block.is_last ? block.epilogue->highest : Epilogue().highest);
-  const int64_t columns = block.columns;
-  const int64_t stride = block.c_stride;
-  float* c = block.c + row * stride;
+}
+
+// Calls visit(sum, its place) for a tile whose rows lie `stride` apart.
+template <int kRows, int kVectors, class Pointer, class Visit>
+HWY_INLINE void ForEachSum(Sums<kRows, kVectors>& sums, Pointer at, int64_t stride, const Visit& visit) {
   HEADRACE_UNROLL
-  for (int r = 0; r < kRows; ++r) {
+  for (int r = 0; r < kRows; ++r, at += stride) {
     HEADRACE_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      StoreFirst(AtMost(AtLeast(sums[r][v], lowest), highest), c + r * stride + v * kLanes,
-                 LanesOf<kVectors>(v, columns));
-    }
+    for (int v = 0; v < kVectors; ++v) visit(sums[r][v], at + v * kLanes);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void Start(const Block& block, int64_t row, float* buffer, Sums<kRows, kVectors>& sums) {
+  const auto load = [](Floats& sum, const float* at) HWY_ATTR { sum = hn::LoadU(kF, at); };
+  if (block.bias != nullptr) return ForEachSum<kRows, kVectors>(sums, block.bias, 0, load);
+  const float* from = block.c + row * block.c_stride;
+  int64_t stride = block.c_stride;
+  if (HWY_UNLIKELY(block.columns < kVectors * kLanes)) {
+    LoadRagged(std::exchange(from, buffer), std::exchange(stride, kVectors * kLanes), kRows, block.columns, buffer);
+  }
+  ForEachSum<kRows, kVectors>(sums, from, stride, load);
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void Finish(const Block& block, int64_t row, float* buffer, Sums<kRows, kVectors>& sums) {
+  const auto store = [](Floats& sum, float* at) HWY_ATTR { hn::StoreU(sum, kF, at); };
+  if (HWY_UNLIKELY(block.columns < kVectors * kLanes)) {
+    ForEachSum<kRows, kVectors>(sums, buffer, kVectors * kLanes, store);
+    return FinishRagged(block, row, row + kRows, buffer);
+  }
+  if (block.residual != nullptr) {
+    const int64_t stride = block.epilogue->residual_stride;
+    ForEachSum<kRows, kVectors>(sums, block.residual + row * stride, stride,
+                                [](Floats& sum, const float* at) HWY_ATTR { sum = hn::Add(sum, hn::LoadU(kF, at)); });
+  }
+  if (block.clamps) {
+    const Floats lowest = Splat(block.epilogue->lowest);
+    const Floats highest = Splat(block.epilogue->highest);
+    ForEachSum<kRows, kVectors>(sums, buffer, 0, [&](Floats& sum, const float* /*unused*/) HWY_ATTR {
+      sum = AtMost(AtLeast(sum, lowest), highest);
+    });
+  }
+  ForEachSum<kRows, kVectors>(sums, block.c + row * block.c_stride, block.c_stride, store);
+}
+
+// The hardware does not foresee accesses that go down a column of the result.
+template <int kRows, int kVectors, bool kToWrite>
+HWY_INLINE void PrefetchTile(const float* at, int64_t stride) {
+  HEADRACE_UNROLL
+  for (int r = 0; r < kRows; ++r, at += stride) {
+    HEADRACE_UNROLL
+    for (int i = 0; i < kVectors * kLanes; i += kLineFloats)
+      kToWrite ? PrefetchToWrite(at + i) : __builtin_prefetch(at + i);
   }
 }
 
@@ -102,8 +130,9 @@ HWY_INLINE void FindPiece(const Block& block, int64_t row, int64_t piece, std::a
     HEADRACE_UNROLL
     for (int r = 0; r < kRows; ++r) a[r] = block.pieces[piece * block.a_stride + row + r] + block.a_offset;
   } else {
+    a[0] = block.a + row * block.a_stride + block.a_offset;
     HEADRACE_UNROLL
-    for (int r = 0; r < kRows; ++r) a[r] = block.a + (row + r) * block.a_stride + block.a_offset;
+    for (int r = 1; r < kRows; ++r) a[r] = a[r - 1] + block.a_stride;
   }
 }
 
@@ -124,10 +153,11 @@ HWY_INLINE void AddTerm(const std::array<const float*, kRows>& a, int64_t k, con
 
 // The rows [first, last), kRows at a time, of kVectors vectors of columns.
 template <int kRows, int kVectors>
-HWY_NOINLINE void Tiles(const Block& block, int64_t first, int64_t last) {
+HWY_NOINLINE void Tiles(Block& block, int64_t first, int64_t last) {
+  HWY_ALIGN std::array<float, size_t{kRows} * kVectors * kLanes> buffer;
   for (int64_t row = first; row < last; row += kRows) {
     Sums<kRows, kVectors> sums;
-    Start<kRows, kVectors>(block, row, sums);
+    Start<kRows, kVectors>(block, row, buffer.data(), sums);
     const float* b = block.b;
     const int64_t panel_stride = block.panel_stride;
     const int64_t depth = block.depth;
@@ -138,20 +168,33 @@ HWY_NOINLINE void Tiles(const Block& block, int64_t first, int64_t last) {
         AddTerm<kRows, kVectors>(a, k, b + int64_t{k} * kPanelWidth, panel_stride, sums);
       }
     } else {
+      if constexpr (kRows > 1) {
+        PrefetchTile<kRows, kVectors, true>(block.c + (row + kRows < last ? row + kRows : row) * block.c_stride,
+                                            block.c_stride);
+        if (const int64_t stride = block.epilogue->residual_stride; block.residual != nullptr) {
+          PrefetchTile<kRows, kVectors, false>(block.residual + row * stride, stride);
+        }
+      }
+      const char* ahead = block.ahead;
+      const int64_t ahead_step = block.ahead_step;
       int64_t piece = 0;
       do {
         FindPiece<kRows>(block, row, piece, a);
 #pragma GCC unroll 2
-        for (int64_t k = 0; k < depth; ++k, b += kPanelWidth) AddTerm<kRows, kVectors>(a, k, b, panel_stride, sums);
+        for (int64_t k = 0; k < depth; ++k, b += kPanelWidth, ahead += ahead_step) {
+          if constexpr (kRows > 1) __builtin_prefetch(ahead, 0, 2);
+          AddTerm<kRows, kVectors>(a, k, b, panel_stride, sums);
+        }
       } while (++piece < block.num_pieces);
+      block.ahead = ahead;
     }
-    Finish<kRows, kVectors>(block, row, sums);
+    Finish<kRows, kVectors>(block, row, buffer.data(), sums);
   }
 }
 
 // Calls the Tiles that has `rows` rows and `vectors` vectors.
 template <int kRows, int kVectors, int kMostVectors = kVectors>
-HWY_INLINE void TilesOf(int64_t rows, int64_t vectors, const Block& block, int64_t first, int64_t last) {
+HWY_INLINE void TilesOf(int64_t rows, int64_t vectors, Block& block, int64_t first, int64_t last) {
   if constexpr (kRows > 1) {
     if (rows < kRows) return TilesOf<kRows - 1, kMostVectors>(rows, vectors, block, first, last);
   }
@@ -170,25 +213,52 @@ int64_t FindNonZero(const float* row, int64_t depth, int32_t* nonzero) {
   return count;
 }
 
-// The block's terms, for all rows and the columns [first, last). `panels` points at those terms in the first panel.
-HWY_INLINE void MultiplySlice(const Product& product, Block& block, const float* panels, int64_t first, int64_t last) {
+// Where a slice stands among those of its product.
+struct SlicePlace {
+  const float* panels;  // Its terms in the first panel.
+  bool is_first;
+  bool is_last;
+};
+
+// Tiles of one or two rows wait for their own sums, so the rows that are left over shorten several tiles by one
+// instead.
+HWY_INLINE void AllRows(Block& block, int64_t rows, int64_t vectors) {
+  const int64_t tiles = CeilDiv(rows, kGemmRows);
+  const int64_t shorter = rows >= tiles * (kGemmRows - 1) ? kGemmRows - 1 : rows / tiles;
+  const int64_t split = (rows - tiles * shorter) * (shorter + 1);
+  if (split > 0) TilesOf<kGemmRows, kPanelVectors>(shorter + 1, vectors, block, 0, split);
+  if (split < rows) TilesOf<kGemmRows - 1, kPanelVectors>(shorter, vectors, block, split, rows);
+}
+
+// The block's terms, for all rows and the columns [first, last).
+HWY_INLINE void MultiplySlice(const Product& product, Block& block, SlicePlace place, int64_t first, int64_t last) {
+  alignas(64) static constexpr std::array<float, size_t{kRowVectors} * kLanes> kNoBias{};
+  HWY_ALIGN std::array<float, kNoBias.size()> ragged_bias;
   const int64_t rows = product.rows;
   const Epilogue& epilogue = product.epilogue;
+  block.clamps = place.is_last && (epilogue.lowest > -kInfinity || epilogue.highest < kInfinity);
   const int64_t step = rows == 1 ? kRowVectors * kLanes : kPanelWidth;
   for (int64_t column = first; column < last; column += step) {
-    block.b = panels + column / kPanelWidth * block.panel_stride;
+    block.b = place.panels + column / kPanelWidth * block.panel_stride;
     block.c = product.c + column;
-    block.bias = epilogue.bias != nullptr ? epilogue.bias + column : nullptr;
-    block.residual = epilogue.residual != nullptr ? epilogue.residual + column : nullptr;
     block.columns = last - column;
+    if (place.is_first) block.bias = epilogue.bias != nullptr ? epilogue.bias + column : kNoBias.data();
+    if (place.is_first && block.columns < step && block.columns % kLanes != 0) {
+      LoadRagged(std::exchange(block.bias, ragged_bias.data()), 0, 1, block.columns, ragged_bias.data());
+    }
+    if (place.is_last && epilogue.residual != nullptr) block.residual = epilogue.residual + column;
     const int64_t vectors = (block.columns + kLanes - 1) / kLanes;
     if (rows == 1) {
       TilesOf<1, kRowVectors>(1, vectors, block, 0, 1);
       continue;
     }
-    const int64_t whole = rows - rows % kGemmRows;
-    if (whole > 0) TilesOf<kGemmRows, kPanelVectors>(kGemmRows, vectors, block, 0, whole);
-    if (whole < rows) TilesOf<kGemmRows - 1, kPanelVectors>(rows - whole, vectors, block, whole, rows);
+    // After the last panel comes the next slice of the first. After the last slice, the guess is the next columns.
+    const float* after = column + step < last
+                             ? block.b + block.panel_stride
+                             : (place.is_last ? block.b : place.panels + first / kPanelWidth * block.panel_stride) +
+                                   block.depth * block.num_pieces * kPanelWidth;
+    block.ahead = reinterpret_cast<const char*>(after);
+    AllRows(block, rows, vectors);
   }
 }
 
@@ -198,43 +268,45 @@ HWY_INLINE int64_t EqualPart(int64_t count, int64_t most) {
 }
 
 void Multiply(const Product& product, const PackedMatrix& b, int64_t first, int64_t last) {
+  if (product.rows == 0) return;
   const bool in_pieces = product.pieces != nullptr;
   const int64_t depth = in_pieces ? product.piece_depth : b.depth();
   const int64_t pieces = in_pieces ? b.depth() / depth : 1;
   // A slice is a part of one piece, or several whole ones.
   const int64_t slice = EqualPart(depth, kMostDepth);
   const int64_t together = in_pieces && slice == depth ? EqualPart(pieces, kMostDepth / depth) : 1;
+  const int64_t ahead_step =
+      product.rows == 1
+          ? 0
+          : sizeof(float) * std::min<int64_t>(kLineFloats, CeilDiv(kPanelWidth, CeilDiv(product.rows, kGemmRows)));
   std::array<int32_t, kMostDepth> nonzero;
   for (int64_t piece = 0; piece < pieces; piece += together) {
     int64_t k = 0;
     do {
-      Block block{.a = product.a,
-                  .pieces = in_pieces ? product.pieces + piece * product.a_stride : nullptr,
-                  .num_pieces = std::min(together, pieces - piece),
-                  .a_offset = product.a_offset + k,
-                  .a_stride = product.a_stride,
-                  .b = nullptr,
-                  .panel_stride = b.depth() * kPanelWidth,
-                  .c = nullptr,
-                  .c_stride = product.c_stride,
-                  .bias = nullptr,
-                  .residual = nullptr,
-                  .epilogue = &product.epilogue,
-                  .depth = std::min(slice, depth - k),
-                  .columns = 0,
-                  .is_first = piece == 0 && k == 0,
-                  .is_last = piece + together >= pieces && k + slice >= depth,
-                  .nonzero = nullptr};
+      Block block;
+      block.a = product.a;
+      block.pieces = in_pieces ? product.pieces + piece * product.a_stride : nullptr;
+      block.num_pieces = std::min(together, pieces - piece);
+      block.a_offset = product.a_offset + k;
+      block.a_stride = product.a_stride;
+      block.panel_stride = b.depth() * kPanelWidth;
+      block.c_stride = product.c_stride;
+      block.epilogue = &product.epilogue;
+      block.depth = std::min(slice, depth - k);
+      block.ahead_step = ahead_step;
       // One row is bound by loading the weights, and after a ReLU about half of them meet a zero.
       if (product.rows == 1 && b.all_finite() && !in_pieces) {
         block.depth = FindNonZero(product.a + block.a_offset, block.depth, nonzero.data());
         block.nonzero = nonzero.data();
       }
-      MultiplySlice(product, block, b.data() + (piece * depth + k) * kPanelWidth, first, last);
+      const SlicePlace place = {.panels = b.data() + (piece * depth + k) * kPanelWidth,
+                                .is_first = piece == 0 && k == 0,
+                                .is_last = piece + together >= pieces && k + slice >= depth};
+      MultiplySlice(product, block, place, first, last);
       k += slice;
     } while (k < depth);
   }
-  if (product.epilogue.swish) SwishRows(product.c + first, product.c_stride, product.rows, last - first);
+  ActivateRows(product.epilogue.activation, product.c + first, product.c_stride, product.rows, last - first);
 }
 
 void PackPanel(const float* b, int64_t stride, bool transposed, int64_t depth, int64_t columns, float* panel) {

@@ -1,6 +1,6 @@
 #include "headrace/simd/window.h"
 
-#include "headrace/base/parallel.h"
+#include "headrace/base/parallel_shares.h"
 #include "headrace/tensor/buffer.h"
 
 namespace headrace::simd {
@@ -11,7 +11,7 @@ void Window::ForEachRun(double cycles_per_tap, FunctionRef<void(Range, std::span
   for (const WindowAxis& axis : axes) most_taps *= std::min(axis.size, axis.input);
   // The windows before this one end inside the input.
   const int64_t unclipped = Inside(x.Place(0, x.size - 1), x.stride, x.output, x.input).last;
-  ParallelFor(output_pixels(), cycles_per_tap * static_cast<double>(most_taps), [&](int64_t pixel, int64_t end) {
+  ParallelShares(output_pixels(), cycles_per_tap * static_cast<double>(most_taps), [&](int64_t pixel, int64_t end) {
     const Scratch<Tap> taps(most_taps);
     while (pixel < end) {
       const int64_t at = pixel % x.output;

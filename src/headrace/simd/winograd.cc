@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "headrace/base/parallel.h"
+#include "headrace/base/parallel_shares.h"
 
 namespace headrace::simd {
 namespace {
@@ -15,33 +16,45 @@ constexpr int64_t kStagger = 16;
 
 int64_t PointsOf(int tile) { return int64_t{tile + 2} * (tile + 2); }
 
+// Along one axis. With a dilation, a tile's outputs lie that far apart, and that many tiles interleave.
+int64_t CountTiles(const WindowAxis& axis, int tile) {
+  const int64_t span = tile * axis.dilation;
+  return axis.output / span * axis.dilation + std::min(axis.dilation, axis.output % span);
+}
+
+int64_t CountTiles(const Window& window, int tile) {
+  return window.batch * CountTiles(window.height(), tile) * CountTiles(window.width(), tile);
+}
+
 // Where a tile's first output lies.
 struct TilePlace {
   TilePlace(const Window& window, int tile, int64_t index) {
-    const int64_t across = CeilDiv(window.width().output, tile);
-    const int64_t down = CeilDiv(window.height().output, tile);
-    x = index % across * tile;
-    y = index / across % down * tile;
-    image = index / across / down;
+    for (const auto& [axis, at] : {std::pair(&window.width(), &x), std::pair(&window.height(), &y)}) {
+      const int64_t count = CountTiles(*axis, tile);
+      const int64_t i = index % count;
+      *at = axis->dilation == 1 ? i * tile : i / axis->dilation * tile * axis->dilation + i % axis->dilation;
+      index /= count;
+    }
+    image = index;
   }
 
   int64_t image;
-  int64_t y;
-  int64_t x;
+  int64_t y = 0;
+  int64_t x = 0;
 };
 
 }  // namespace
 
-int ChooseWinogradTile(int64_t inputs, int64_t outputs, int64_t height, int64_t width) {
+int ChooseWinogradTile(int64_t inputs, int64_t outputs, const Window& window) {
   // In multiplies: fetching a weight from memory, and transforming an element of a tile.
   constexpr double kFetch = 12;
   constexpr double kTransform = 24;
   if (std::min(inputs, outputs) < kFewestWinogradChannels) return 0;
   const auto pairs = static_cast<double>(inputs * outputs);
   int best = 0;
-  double least = 9 * pairs * (static_cast<double>(height) * static_cast<double>(width) + kFetch);
+  double least = 9 * pairs * (static_cast<double>(window.output_pixels()) + kFetch);
   for (const int tile : {2, 4}) {
-    const double tiles = static_cast<double>(CeilDiv(height, tile)) * static_cast<double>(CeilDiv(width, tile));
+    const auto tiles = static_cast<double>(CountTiles(window, tile));
     const double cost = static_cast<double>(PointsOf(tile)) *
                         (pairs * (tiles + kFetch) + kTransform * tiles * static_cast<double>(inputs + outputs));
     // A larger tile has larger weights and rounds worse, so it must win clearly.
@@ -72,16 +85,16 @@ WinogradFilter::WinogradFilter(const Filter& filter, int tile) : code_(&FindWino
 }
 
 bool WinogradFilter::Apply(const Convolution& convolution) const {
-  const Window& window = convolution.window;
-  const int64_t tiles =
-      window.batch * CeilDiv(window.height().output, code_->tile) * CeilDiv(window.width().output, code_->tile);
+  const int64_t tiles = CountTiles(convolution.window, code_->tile);
   // With too few tiles for a block on each thread, the threads share the steps of one block instead.
   const int64_t threads = CurrentThreads();
   if (tiles < threads * kBlockTiles * 3 / 4) return ApplyToTiles(convolution, {0, tiles});
   const int64_t blocks = std::max<int64_t>(1, tiles / (threads * kBlockTiles)) * threads;
   std::atomic<bool> all_finite = true;
-  ParallelTasks(blocks, [&](int64_t i) {
-    if (!ApplyToTiles(convolution, {tiles * i / blocks, tiles * (i + 1) / blocks})) all_finite = false;
+  ParallelShares(blocks, kMinCyclesPerTask, [&](int64_t i, int64_t end) {
+    for (; i < end; ++i) {
+      if (!ApplyToTiles(convolution, {tiles * i / blocks, tiles * (i + 1) / blocks})) all_finite = false;
+    }
   });
   return all_finite;
 }
@@ -100,13 +113,15 @@ bool WinogradFilter::ApplyToTiles(const Convolution& convolution, Range tiles) c
   const Scratch<float> zeros(inputs);
   std::ranges::fill(zeros, 0.0F);
 
-  ParallelFor(tiles.size(), static_cast<double>(points * inputs), [&](int64_t i, int64_t end) {
+  ParallelShares(tiles.size(), static_cast<double>(points * inputs), [&](int64_t i, int64_t end) {
     std::array<const float*, 36> pixels;
     for (; i < end; ++i) {
       const TilePlace place(convolution.window, tile, tiles.first + i);
       const float** next = pixels.data();
-      for (int64_t row = y.Place(place.y); row < y.Place(place.y) + tile + 2; ++row) {
-        for (int64_t column = x.Place(place.x); column < x.Place(place.x) + tile + 2; ++column) {
+      for (int down = 0; down < tile + 2; ++down) {
+        const int64_t row = y.Place(place.y, down);
+        for (int across = 0; across < tile + 2; ++across) {
+          const int64_t column = x.Place(place.x, across);
           const bool is_inside = Range{0, y.input}.Contains(row) && Range{0, x.input}.Contains(column);
           *next++ = is_inside ? convolution.input + ((place.image * y.input + row) * x.input + column) * inputs
                               : zeros.data();
@@ -115,7 +130,7 @@ bool WinogradFilter::ApplyToTiles(const Convolution& convolution, Range tiles) c
       code_->from_input(pixels.data(), inputs, &factors[i * points * in_stride], in_stride);
     }
   });
-  ParallelFor(points, static_cast<double>(tiles.size() * inputs * outputs) / 16, [&](int64_t i, int64_t end) {
+  ParallelShares(points, static_cast<double>(tiles.size() * inputs * outputs) / 16, [&](int64_t i, int64_t end) {
     for (; i < end; ++i) {
       points_[i].Multiply(
           {&factors[i * in_stride], points * in_stride, tiles.size(), &products[i * out_stride], points * out_stride},
@@ -123,12 +138,13 @@ bool WinogradFilter::ApplyToTiles(const Convolution& convolution, Range tiles) c
     }
   });
   std::atomic<bool> all_finite = true;
-  ParallelFor(tiles.size(), static_cast<double>(points * outputs), [&](int64_t i, int64_t end) {
+  ParallelShares(tiles.size(), static_cast<double>(points * outputs), [&](int64_t i, int64_t end) {
     for (; i < end; ++i) {
       const TilePlace place(convolution.window, tile, tiles.first + i);
       if (!code_->to_output(&products[i * points * out_stride], out_stride, outputs, convolution,
                             (place.image * y.output + place.y) * x.output + place.x,
-                            std::min<int64_t>(tile, y.output - place.y), std::min<int64_t>(tile, x.output - place.x))) {
+                            Inside(place.y, y.dilation, tile, y.output).last,
+                            Inside(place.x, x.dilation, tile, x.output).last)) {
         all_finite = false;
       }
     }

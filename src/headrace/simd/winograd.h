@@ -13,8 +13,8 @@ namespace headrace::simd {
 // The transforms take whole vectors of channels, and with fewer than this they would cost more than they save.
 inline constexpr int64_t kFewestWinogradChannels = 16;
 
-// The fastest tile for a filter of one group and an output of this size: 2, 4, or 0 if the direct method wins.
-int ChooseWinogradTile(int64_t inputs, int64_t outputs, int64_t height, int64_t width);
+// The fastest tile for a filter of one group: 2, 4, or 0 if the direct method wins.
+int ChooseWinogradTile(int64_t inputs, int64_t outputs, const Window& window);
 
 struct WinogradCode;
 

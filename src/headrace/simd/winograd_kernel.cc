@@ -132,7 +132,8 @@ void FromFilter(const float* taps, int64_t tap_stride, const float* scale, int64
 template <int kTile>
 bool ToOutput(const float* transformed, int64_t stride, int64_t channels, const Convolution& convolution, int64_t pixel,
               int64_t rows, int64_t columns) {
-  const int64_t width = convolution.window.width().output;
+  const int64_t across = convolution.window.width().dilation;
+  const int64_t down = convolution.window.height().dilation * convolution.window.width().output;
   const Epilogue epilogue = convolution.epilogue.At(pixel, 0);
   float* const output = convolution.output + pixel * channels;
   Floats total = hn::Zero(kF);
@@ -148,18 +149,20 @@ bool ToOutput(const float* transformed, int64_t stride, int64_t channels, const 
         sum = hn::Add(sum, row[x]);
         Floats value = hn::Add(row[x], bias);
         if (epilogue.residual != nullptr) {
-          value =
-              hn::Add(value, hn::LoadU(kF, epilogue.residual + (y * width + x) * epilogue.residual_stride + channel));
+          value = hn::Add(
+              value, hn::LoadU(kF, epilogue.residual + (y * down + x * across) * epilogue.residual_stride + channel));
         }
         hn::StoreU(AtMost(AtLeast(value, Splat(epilogue.lowest)), Splat(epilogue.highest)), kF,
-                   output + (y * width + x) * channels + channel);
+                   output + (y * down + x * across) * channels + channel);
       }
       total = hn::Add(total, sum);
     };
     TransformSquare<kTile + 2, kTile, Transforms<kTile>::Output>(
         [&](int i) HWY_ATTR { return hn::LoadU(kF, transformed + i * stride + channel); }, store);
   }
-  if (epilogue.swish) SwishRows(output, width * channels, rows, columns * channels);
+  for (int64_t y = 0; y < rows; ++y) {
+    ActivateRows(epilogue.activation, output + y * down * channels, across * channels, columns, channels);
+  }
   return hn::AllTrue(kF, hn::Lt(hn::Abs(total), Splat(kInfinity)));
 }
 

@@ -94,19 +94,60 @@ void DropFactorOfOne(Rewriter& rw, const Node& mul, const Environment& /*environ
   }
 }
 
-// layer * Sigmoid(layer)
-void SwishIntoTail(Rewriter& rw, const Node& mul, const Environment& /*environment*/) {
+// Up to the few digits with which models write a sixth.
+bool IsScalar(const Value* value, double wanted) {
+  const std::optional<double> scalar = Rewriter::KnownScalar(value);
+  return scalar && value->shape.rank() == 0 && std::abs(*scalar - wanted) <= 1e-6 * wanted;
+}
+
+// x in `value` = op(x, scalar), or null. Null gives null.
+const Value* OperandOf(const Value* value, std::string_view op, double scalar) {
+  const Node* node = value != nullptr ? Rewriter::SoleProducer(value, op) : nullptr;
+  return node != nullptr && IsScalar(node->input(1), scalar) ? node->input(0) : nullptr;
+}
+
+// x in relu6(x + 3).
+const Value* InsideHardGate(const Value* gate) {
+  const Value* sum = OperandOf(OperandOf(gate, "Minimum", 6), "Maximum", 0);
+  const Value* x = OperandOf(sum, "AddV2", 3);
+  return x != nullptr ? x : OperandOf(sum, "Add", 3);
+}
+
+const Value* InsideHardSigmoid(const Value* gate) {
+  const Value* relu = OperandOf(gate, "RealDiv", 6);
+  return InsideHardGate(relu != nullptr ? relu : OperandOf(gate, "Mul", 1.0 / 6));
+}
+
+const Value* InsideSigmoid(const Value* gate) {
+  const Node* sigmoid = Rewriter::SoleProducer(gate, "Sigmoid");
+  return sigmoid != nullptr ? sigmoid->input(0) : nullptr;
+}
+
+// Ends the edit if `mul` is layer * gate(layer), where `inside` undoes the gate.
+bool GateIntoTail(Rewriter& rw, const Node& mul, const Value* (*inside)(const Value*), simd::Activation activation) {
   for (int i = 0; i < 2; ++i) {
     const Value* x = mul.input(i);
-    const Node* sigmoid = rw.SoleProducer(mul.input(1 - i), "Sigmoid");
-    if (sigmoid == nullptr || sigmoid->input(0) != x || x->uses != 2 || !IsLayer(x->producer)) continue;
+    if (x->uses != 2 || !IsLayer(x->producer) || inside(mul.input(1 - i)) != x) continue;
     const Node* layer = rw.Producer(x, x->producer->op->name);
     if (layer == nullptr || layer->pinned) continue;
     FusedTail tail = FusedTail::From(layer->detail.get());
-    if (tail.swish || tail.chain) continue;
-    tail.swish = true;
+    if (!tail.is_open()) continue;
+    tail.activation = activation;
     ReplaceByLayer(rw, *layer, layer->inputs, layer->attrs, std::move(tail));
+    return true;
+  }
+  return false;
+}
+
+// A hard swish divides by 6 either its gate or its result.
+void SwishIntoTail(Rewriter& rw, const Node& node, const Environment& /*environment*/) {
+  if (node.Is("Mul") && (GateIntoTail(rw, node, InsideSigmoid, simd::Activation::kSwish) ||
+                         GateIntoTail(rw, node, InsideHardSigmoid, simd::Activation::kHardSwish))) {
     return;
+  }
+  const Node* mul = rw.SoleProducer(node.input(0), "Mul");
+  if (mul != nullptr && IsScalar(node.input(1), node.Is("Mul") ? 1.0 / 6 : 6)) {
+    GateIntoTail(rw, *mul, InsideHardGate, simd::Activation::kHardSwish);
   }
 }
 
@@ -118,6 +159,7 @@ constexpr std::array kRules = {
     Rule{"fold-old-sum-into-bias", Rule::Phase::kFuse, "Add", FoldShiftIntoBias},
     Rule{"fold-difference-into-bias", Rule::Phase::kFuse, "Sub", FoldShiftIntoBias},
     Rule{"swish-into-tail", Rule::Phase::kFuse, "Mul", SwishIntoTail},
+    Rule{"divided-swish-into-tail", Rule::Phase::kFuse, "RealDiv", SwishIntoTail},
 };
 
 }  // namespace

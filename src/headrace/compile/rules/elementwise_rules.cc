@@ -77,7 +77,7 @@ void ClampInRegisters(Rewriter& rw, const Node& limit, const Environment& /*envi
   const std::optional<double> scalar = rw.KnownScalar(limit.input(1));
   if (host == nullptr || !scalar || std::isnan(*scalar)) return;
   FusedTail tail = FusedTail::From(host->detail.get());
-  if (tail.swish || tail.chain) return;
+  if (!tail.is_open()) return;
   const auto bound = static_cast<float>(*scalar);
   for (float* end : {&tail.lowest, &tail.highest})
     *end = limit.Is("Maximum") ? std::max(*end, bound) : std::min(*end, bound);

@@ -2,10 +2,16 @@
 
 namespace headrace {
 
+simd::Epilogue FusedTail::epilogue() const {
+  return {.bias = bias.valid() ? bias.values<float>().data() : nullptr,
+          .lowest = lowest,
+          .highest = highest,
+          .activation = activation};
+}
+
 TailRun::TailRun(const FusedTail& tail, const RunContext& run, std::optional<BoundChain>& bound)
-    : epilogue_{.lowest = tail.lowest, .highest = tail.highest, .swish = tail.swish}, output_(&run.Output(0)) {
+    : epilogue_(tail.epilogue()), output_(&run.Output(0)) {
   std::span<const Tensor* const> inputs = run.inputs().last(tail.num_inputs());
-  if (tail.bias.valid()) epilogue_.bias = tail.bias.values<float>().data();
   if (tail.has_residual) {
     HEADRACE_CHECK(inputs[0]->shape() == output_->shape());
     epilogue_.residual = inputs[0]->values<float>().data();

@@ -11,17 +11,21 @@
 namespace headrace {
 
 // The elementwise work that an op with Trait::kTakesTail does on its float32 result: in order, each step optional, a
-// bias along the last axis, a residual, a clamp, a swish, and a chain. It is the node's detail, and a node without one
-// has none. The residual and the chain's other inputs are the node's last inputs, which its signature takes as `tail:
-// Ttail`.
+// bias along the last axis, a residual, a clamp, an activation, and a chain. It is the node's detail, and a node
+// without one has none. The residual and the chain's other inputs are the node's last inputs, which its signature takes
+// as `tail: Ttail`.
 struct FusedTail {
   // The tail of a node or of a kernel's setup, from its detail.
   static FusedTail From(const void* detail) {
     return detail != nullptr ? *static_cast<const FusedTail*>(detail) : FusedTail();
   }
 
+  // Whether it ends with the clamp or earlier.
+  bool is_open() const { return activation == simd::Activation::kNone && !chain; }
   // Whether it only adds.
-  bool is_linear() const { return lowest == -kInfinity && highest == kInfinity && !swish && !chain; }
+  bool is_linear() const { return lowest == -kInfinity && highest == kInfinity && is_open(); }
+  // What is done in registers, but for the residual.
+  simd::Epilogue epilogue() const;
   int num_inputs() const { return (has_residual ? 1 : 0) + (chain ? static_cast<int>(chain->inputs.size()) - 1 : 0); }
 
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -29,7 +33,7 @@ struct FusedTail {
   bool has_residual = false;  // It has the result's shape.
   float lowest = -kInfinity;
   float highest = kInfinity;
-  bool swish = false;
+  simd::Activation activation = simd::Activation::kNone;
   std::optional<Chain> chain;  // Its input 0 is the result, and the others broadcast to that.
 };
 

@@ -1,4 +1,4 @@
-#include "headrace/ops/matmul/fused_tail.h"
+#include "headrace/ops/nn/conv_stage.h"
 #include "headrace/ops/nn/convolver.h"
 #include "headrace/ops/op.h"
 #include "headrace/simd/winograd.h"
@@ -28,27 +28,6 @@ void LowerConv(Rewriter& rw, const Node& node) {
   rw.Forward({spec.FromChannelsLast(rw, output)});
 }
 
-// What `make` derives from a constant filter with the node's scale in it.
-template <class T>
-std::shared_ptr<const T> Prepared(const KernelSetup& setup, const Tensor& filter, std::string tag,
-                                  std::span<const float> scale, FunctionRef<T()> make) {
-  tag.append(reinterpret_cast<const char*>(scale.data()), scale.size_bytes());
-  return setup.Derived<T>(filter, tag, make);
-}
-
-struct ConvMemo {
-  static ConvMemo& Of(RunContext& run, const WindowSpec& spec) {
-    return run.Memo([&] { return ConvMemo{spec.Bind(run.Input(0).shape(), run.Input(1).shape().dims()), {}}; });
-  }
-
-  simd::Window window;
-  std::optional<BoundChain> chain;
-};
-
-simd::Convolution ConvolutionOf(const RunContext& run, const ConvMemo& memo, const TailRun& tail) {
-  return {memo.window, run.Input<float>(0).data(), run.Output<float>(0).data(), tail.epilogue()};
-}
-
 class ConvKernel {
  public:
   explicit ConvKernel(const KernelSetup& setup)
@@ -60,24 +39,27 @@ class ConvKernel {
     if (filter == nullptr || filter->rank() != spec_.rank + 2 || filter->size() == 0) return;
     const Tensor flat = FlatFilter(*filter, depthwise_);
     if (const auto tile = static_cast<int>(setup.attrs().Int("winograd_tile")); tile != 0) {
-      winograd_ = Prepared<simd::WinogradFilter>(setup, *filter, StrCat("winograd ", tile), scale_, [&] {
+      winograd_ = PrepareFilter<simd::WinogradFilter>(setup, *filter, StrCat("winograd ", tile), scale_, [&] {
         return simd::WinogradFilter(FloatFilter(flat, 1, scale_), tile);
       });
       return;
     }
     const int64_t groups = depthwise_ ? filter->dim(spec_.rank) : setup.attrs().Int("groups");
-    prepared_ = Prepared<Convolver>(setup, *filter, StrCat("convolver ", depthwise_, groups, " "), scale_,
-                                    [&] { return Convolver(flat, groups, scale_); });
+    prepared_ = PrepareFilter<Convolver>(setup, *filter, StrCat("convolver ", depthwise_, groups, " "), scale_,
+                                         [&] { return Convolver(flat, groups, scale_); });
   }
 
   void operator()(RunContext& run) const {
     const Tensor& input = run.Input(0);
     const Tensor& filter = run.Input(1);
     if (run.Output(0).size() == 0) return;
-    ConvMemo& memo = ConvMemo::Of(run, spec_);
+    Memo& memo = run.Memo([&] { return Memo{spec_.Bind(input.shape(), filter.shape().dims()), {}}; });
     const TailRun tail(tail_, run, memo.chain);
     const int64_t groups = input.shape().back() / (depthwise_ ? 1 : filter.dim(spec_.rank));
-    if (winograd_ && groups == 1 && winograd_->Apply(ConvolutionOf(run, memo, tail))) return tail.FinishAll();
+    if (winograd_ && groups == 1 &&
+        winograd_->Apply({memo.window, run.Input<float>(0).data(), run.Output<float>(0).data(), tail.epilogue()})) {
+      return tail.FinishAll();
+    }
     std::optional<Convolver> fresh;
     const Convolver& convolver = prepared_ && prepared_->groups() == groups
                                      ? *prepared_
@@ -87,6 +69,11 @@ class ConvKernel {
   }
 
  private:
+  struct Memo {
+    simd::Window window;
+    std::optional<BoundChain> chain;
+  };
+
   WindowSpec spec_;
   bool depthwise_;
   std::vector<float> scale_;
@@ -96,45 +83,6 @@ class ConvKernel {
 };
 
 Kernel MakeConv(const KernelSetup& setup) { return ConvKernel(setup); }
-
-void ExpandedDepthwiseShape(ShapeContext& c) {
-  const WindowSpec spec(c.attrs(), 2);
-  const PartialShape input = c.InputOfRank(0, spec.tensor_rank());
-  const PartialShape expansion = c.Input(2);
-  c.SameDim(input.back(), expansion[2], "number of channels");
-  const PartialShape expanded = input.With(spec.channel_axis(), expansion[3]);
-  c.SetOutput(0, ConvolvedShape(c, spec, expanded, c.Input(1), c.attrs().Bool("depthwise")));
-  if (!expanded.known()) return;
-  c.SetMultiplies(c.facts().multiplies +
-                  static_cast<double>(expanded.num_elements().value()) * static_cast<double>(expansion[2].value()));
-}
-
-// Input i of the node as a T, for a filter that is [1, 1, inputs, outputs] or has one input to each output.
-template <class T>
-std::shared_ptr<const T> PreparedPart(const KernelSetup& setup, int i, std::string_view scale_name, bool depthwise) {
-  const Tensor& filter = *setup.Constant(i);
-  const std::vector<float>& scale = setup.attrs().Floats(scale_name);
-  return Prepared<T>(setup, filter, std::string(scale_name), scale,
-                     [&] { return T(FloatFilter(FlatFilter(filter, depthwise), 1, scale)); });
-}
-
-Kernel MakeExpandedDepthwise(const KernelSetup& setup) {
-  const Attrs& attrs = setup.attrs();
-  const Tensor& bias = attrs.Get("expansion_bias").AsTensor();
-  const simd::Epilogue expand = {.bias = bias.values<float>().data(),
-                                 .lowest = attrs.Float("expansion_lowest"),
-                                 .highest = attrs.Float("expansion_highest"),
-                                 .swish = attrs.Bool("expansion_swish")};
-  return [spec = WindowSpec(attrs, 2), tail = FusedTail::From(setup.detail()), expand, kept_bias = bias,
-          filter = PreparedPart<simd::DepthwiseFilter>(setup, 1, "scale", true),
-          expansion = PreparedPart<simd::DirectFilter>(setup, 2, "expansion_scale", false)](RunContext& run) {
-    if (run.Output(0).size() == 0) return;
-    ConvMemo& memo = ConvMemo::Of(run, spec);
-    const TailRun tail_run(tail, run, memo.chain);
-    filter->ApplyToExpanded(ConvolutionOf(run, memo, tail_run), expansion->weights(), expand);
-    tail_run.FinishAll();
-  };
-}
 
 void PadAndConvolve(Rewriter& rw, const Node& node, Value* image, Value* paddings, Value* filter) {
   Value* padded = rw.Add("MirrorPad", {image, paddings}, {{"mode", node.attrs.Get("mode")}});
@@ -210,16 +158,6 @@ constexpr std::array kOps = {
           .shape = AnyConvShape,
           .kernel = MakeConv,
           .lower = ComputeNarrowFloatsAsFloat},
-    OpDef{.name = "_ExpandedDepthwise",
-          .summary = "A pointwise and then a depthwise convolution by constant filters, with a fused tail.",
-          .signature = "(input: float, filter: float, expansion: float, tail: Ttail) -> (output: float)",
-          .attrs = "strides: list(int); dilations: list(int) = []; padding: string; explicit_paddings: list(int) = []; "
-                   "batch_dims: int; depthwise: bool; scale: list(float); expansion_scale: list(float); "
-                   "expansion_bias: tensor; expansion_lowest: float; expansion_highest: float; expansion_swish: bool; "
-                   "Ttail: list(type)",
-          .traits = Trait::kPure | Trait::kRowWise | Trait::kTakesTail,
-          .shape = ExpandedDepthwiseShape,
-          .kernel = MakeExpandedDepthwise},
 };
 
 }  // namespace

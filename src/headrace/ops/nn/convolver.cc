@@ -109,6 +109,7 @@ void Convolver::Apply(const simd::Window& window, const Tensor& input, Tensor& o
     // Unsigned arithmetic gives int32's bits, and may wrap.
     const auto convolve = input.dtype() == DataType::kDouble ? ConvolvePlainly<double> : ConvolvePlainly<uint32_t>;
     convolve(window, input, *plain, groups_, output);
+    finish(0, window.output_pixels());
     return;
   }
   simd::Convolution convolution = {window, input.values<float>().data(), output.values<float>().data(), epilogue};

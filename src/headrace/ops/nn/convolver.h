@@ -24,7 +24,7 @@ class Convolver {
 
   int64_t groups() const { return groups_; }
 
-  // The epilogue and `finish` are only for float.
+  // The epilogue is only for float.
   void Apply(const simd::Window& window, const Tensor& input, Tensor& output, const simd::Epilogue& epilogue,
              simd::FinishRows finish) const;
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "headrace/base/small_copy.h"
 #include "headrace/ops/nn/convolver.h"
 #include "headrace/ops/op.h"
 #include "headrace/tensor/strided_copy.h"
@@ -127,38 +128,40 @@ std::vector<Phase> SplitIntoPhases(const WindowSpec& spec, const Tensor& filter,
 
 // `forward` is the window of the convolution that is transposed, which goes from `output` to `source`.
 void ApplyPhase(const Phase& phase, const simd::Window& forward, const Tensor& source, Tensor& output) {
-  const int64_t channels = output.shape().back();
   simd::Window window = {.batch = forward.batch, .axes = {}};
-  std::array<StridedCopy::Axis, 5> scatter = {{{}, {}, {}, {}, {channels, 1, 1}}};
-  int64_t from_stride = channels;
-  int64_t to_stride = channels;
-  int64_t offset = 0;
-  for (int i = 2; i >= 0; --i) {
+  // Windows of one tap, which are the phase's places in the output.
+  simd::Window places = window;
+  for (int i = 0; i < 3; ++i) {
     const simd::WindowAxis& axis = forward.axes[i];
     const PhaseAxis& part = phase.axes[i];
     const int64_t reach = axis.Place(0, part.first);
     const int64_t first = (reach % axis.stride + axis.stride) % axis.stride;
     if (first >= axis.input) return;
+    const int64_t count = CeilDiv(axis.input - first, axis.stride);
     const int64_t dilation = part.step * axis.dilation / axis.stride;
     window.axes[i] = {.input = axis.output,
-                      .output = CeilDiv(axis.input - first, axis.stride),
+                      .output = count,
                       .size = part.taps,
                       .dilation = dilation,
                       .before = (part.taps - 1) * dilation - (first - reach) / axis.stride};
-    scatter[i + 1] = {window.axes[i].output, from_stride, std::min(axis.stride, axis.input) * to_stride};
-    offset += first * to_stride;
-    from_stride *= window.axes[i].output;
-    to_stride *= axis.input;
+    places.axes[i] = {.input = axis.input, .output = count, .stride = axis.stride, .before = -first};
   }
-  scatter[0] = {forward.batch, from_stride, to_stride};
-  const auto nothing = [](int64_t /*first*/, int64_t /*last*/) {};
-  if (from_stride == to_stride) {
-    phase.convolver.Apply(window, source, output, {}, nothing);
+  if (places.output_pixels() == places.input_pixels()) {
+    phase.convolver.Apply(window, source, output, {}, [](int64_t /*first*/, int64_t /*last*/) {});
     return;
   }
-  Tensor dense(output.dtype(), {forward.batch, from_stride});
-  phase.convolver.Apply(window, source, dense, {}, nothing);
-  StridedCopy(scatter, output.element_size(), 0, offset).Run(dense.bytes(), output.bytes());
+  Tensor dense(output.dtype(), {window.output_pixels(), output.shape().back()});
+  const int64_t bytes = output.shape().back() * output.element_size();
+  const simd::WindowAxis& x = places.width();
+  phase.convolver.Apply(window, source, dense, {}, [&](int64_t pixel, int64_t last) {
+    while (pixel < last) {
+      places.ForEachInputLine(pixel / x.output, [&](int64_t line, int64_t /*row*/) {
+        for (int64_t at = pixel % x.output; at < x.output && pixel < last; ++at, ++pixel) {
+          CopyBytes(dense.bytes() + pixel * bytes, output.bytes() + (line * x.input + x.Place(at)) * bytes, bytes);
+        }
+      });
+    }
+  });
 }
 
 Kernel MakeTransposed(const KernelSetup& setup) {

@@ -129,8 +129,7 @@ Attrs WindowSpec::ChannelsLastAttrs(Attrs attrs) const {
     amounts[2 * i + 3] = after[i];
   }
   const bool is_explicit = std::ranges::max(amounts) > 0;
-  attrs.Erase("data_format");
-  attrs.Erase("explicit_paddings");
+  for (const std::string_view name : {"data_format", "explicit_paddings", "dilations"}) attrs.Erase(name);
   attrs.Set("strides", WithBatchAndChannels(strides));
   attrs.Set("padding", is_explicit ? "EXPLICIT" : pads_to_same ? "SAME" : "VALID");
   if (is_explicit) attrs.Set("explicit_paddings", std::move(amounts));
