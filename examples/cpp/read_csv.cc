@@ -26,7 +26,7 @@ int main(int argc, char** argv) try {
       });
   const auto totals = ops::MapDataset(scope.WithOpName("totals"), batches, {}, total);
 
-  for (const std::vector<Tensor>& batch : Session(scope).Iterate(totals, {{path, std::string(argv[1])}})) {
+  for (const std::vector<Tensor>& batch : Session(scope).Iterate(totals, {{path, argv[1]}})) {
     std::cout << ToString(batch[0]) << " " << ToString(batch[1]) << "\n";
   }
   if (argc > 2) WriteGraphDef(scope.ToGraphDef(), argv[2]);

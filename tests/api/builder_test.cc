@@ -82,6 +82,16 @@ TEST_F(Builder, ShapesFollowThroughShapeArithmetic) {
   EXPECT_EQ(ToString(ops::Sum(scope, x, 0).output.shape()), "[3]");
 }
 
+TEST_F(Builder, ShapesFollowThroughVariablesAndCalls) {
+  const auto weights = ops::VarHandleOp(scope, kFloat, {3, 5});
+  const FunctionName read = scope.DefineFunction(
+      "read", SpecsOf({weights}),
+      [](const Scope& body, const OutputList& args) { return ops::ReadVariableOp(body, args[0]); });
+  EXPECT_EQ(ToString(ops::StatefulPartitionedCall(scope, {weights}, read)[0].shape()), "[3,5]");
+  EXPECT_EQ(ops::ResourceGather(scope, ops::Identity(scope, weights), 0).output.dtype(), kFloat);
+  ExpectError([&] { ops::ReadVariableOp(scope, weights, kInt32); }, "said to be int32, but would be float");
+}
+
 TEST_F(Builder, ANodeThatDoesNotFitIsRefusedAndLeavesNoTrace) {
   const Output x = Floats({2, 3});
   const Output i = ops::Const(scope, 1);
@@ -164,7 +174,7 @@ TEST_F(Builder, FunctionsAreCheckedAgainstTheirCallers) {
   ExpectError([&] { ops::While(scope, {1.0F}, ints, ints); }, "must have the same types");
   ExpectError([&] { ops::PartitionedCall(scope, {}, FunctionName{"f"}); }, "no function named 'f'", Code::kNotFound);
   const Output outer = Floats({});
-  ExpectError([&] { scope.DefineFunction("f", {}, [&](const Scope&, const OutputList&) { return outer; }); },
+  ExpectError([&] { scope.DefineFunction("f", {}, [&](const Scope&, const OutputList&) { return InputList{outer}; }); },
               "pass it as an argument");
 }
 
@@ -172,7 +182,7 @@ TEST_F(Builder, ACallRunsEffectsThatNoResultNeeds) {
   const auto variable = ops::VarHandleOp(scope, kInt32, {});
   const FunctionName set =
       scope.DefineFunction("set", SpecsOf({variable}), [](const Scope& body, const OutputList& args) {
-        ops::AssignVariableOp(body, args[0], 7);
+        body.Add("AssignVariableOp", {args[0], 7});
         return InputList();
       });
   const Scope after = scope.WithControlDependencies({ops::StatefulPartitionedCall(scope, {variable}, set)});

@@ -125,6 +125,8 @@ Specs MappedBatches(const Site& site) { return WithBatchAxis(Mapped(site)); }
 Specs Called(const Site& site) { return site.Call(site.attrs.Function("f"), Inputs(site)); }
 Specs Stored(const Site& site) { return {{site.attrs.Type("dtype"), site.attrs.ShapeOf("shape")}}; }
 
+Specs Gathered(const Site& site) { return site.Source().empty() ? Specs() : Specs{{site.Source().front().dtype}}; }
+
 Specs PaddedBatches(const Site& site) {
   Specs specs = site.Source();
   for (ValueSpec& spec : specs) {
@@ -211,12 +213,13 @@ struct Deduction {
 };
 
 constexpr std::array kDeductions = std::to_array<Deduction>({
-    {"AssertCardinalityDataset CacheDataset CacheDatasetV2 DatasetToSingleElement FinalizeDataset GetElementAtIndex "
-     "IgnoreErrorsDataset IteratorGetNext IteratorGetNextAsOptional IteratorGetNextSync MaxIntraOpParallelismDataset "
-     "ModelDataset OptimizeDataset OptimizeDatasetV2 OptionalGetValue OptionsDataset PrefetchDataset "
-     "PrivateThreadPoolDataset ReadVariableOp RepeatDataset ResourceGather ResourceGatherNd ShardDataset "
-     "ShuffleAndRepeatDataset ShuffleAndRepeatDatasetV2 ShuffleDataset ShuffleDatasetV2 ShuffleDatasetV3 SkipDataset "
-     "TakeDataset UniqueDataset",
+    {"AssertCardinalityDataset CacheDataset CacheDatasetV2 ChooseFastestDataset DatasetToSingleElement "
+     "FinalizeDataset GetElementAtIndex IgnoreErrorsDataset IteratorGetNext IteratorGetNextAsOptional "
+     "IteratorGetNextSync MaxIntraOpParallelismDataset ModelDataset NonSerializableDataset OptimizeDataset "
+     "OptimizeDatasetV2 OptionalGetValue OptionsDataset PrefetchDataset PrivateThreadPoolDataset ReadVariableOp "
+     "RepeatDataset RewriteDataset ShardDataset ShuffleAndRepeatDataset ShuffleAndRepeatDatasetV2 ShuffleDataset "
+     "ShuffleDatasetV2 ShuffleDatasetV3 SkipDataset TakeDataset UniqueDataset UnwrapDatasetVariant "
+     "WrapDatasetVariant",
      Same},
     {"OptionalFromValue TensorDataset", Inputs},
     {"TensorSliceDataset", Slices},
@@ -224,15 +227,15 @@ constexpr std::array kDeductions = std::to_array<Deduction>({
     {"FixedLengthRecordDataset FixedLengthRecordDatasetV2 MatchingFilesDataset TextLineDataset TFRecordDataset "
      "TFRecordDatasetV2",
      Strings},
-    {"CSVDataset CSVDatasetV2 ExperimentalCSVDataset", Columns},
+    {"CSVDataset CSVDatasetV2", Columns},
     {"BatchDataset BatchDatasetV2 ParallelBatchDataset SlidingWindowDataset", Batches},
     {"PaddedBatchDataset PaddedBatchDatasetV2", PaddedBatches},
     {"UnbatchDataset", Rows},
     {"MapDataset ParallelMapDataset ParallelMapDatasetV2", Mapped},
     {"MapAndBatchDataset", MappedBatches},
     {"FilterDataset ParallelFilterDataset TakeWhileDataset", Filtered},
-    {"FlatMapDataset InterleaveDataset ParallelInterleaveDataset ParallelInterleaveDatasetV2 "
-     "ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4",
+    {"FlatMapDataset InterleaveDataset LegacyParallelInterleaveDatasetV2 ParallelInterleaveDataset "
+     "ParallelInterleaveDatasetV2 ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4",
      FlatMapped},
     {"ZipDataset", Zipped},
     {"ConcatenateDataset", Concatenated},
@@ -244,13 +247,17 @@ constexpr std::array kDeductions = std::to_array<Deduction>({
     {"Case StatelessCase", CaseResults},
     {"While StatelessWhile", LoopResults},
     {"VarHandleOp", Stored},
+    {"ResourceGather ResourceGatherNd", Gathered},
 });
 
+// An op whose name starts with Experimental is the first version of the one without that.
 const Deduction* FindDeduction(const OpDef& op) {
+  constexpr std::string_view kExperimental = "Experimental";
+  const std::string_view name = op.name.substr(op.name.starts_with(kExperimental) ? kExperimental.size() : 0);
   for (const Deduction& deduction : kDeductions) {
-    if (deduction.ops.find(op.name) == std::string_view::npos) continue;
+    if (deduction.ops.find(name) == std::string_view::npos) continue;
     const std::vector<std::string> names = absl::StrSplit(std::string(deduction.ops), ' ');
-    if (std::ranges::count(names, op.name) > 0) return &deduction;
+    if (std::ranges::count(names, name) > 0) return &deduction;
   }
   return nullptr;
 }
@@ -298,9 +305,10 @@ std::vector<ValueSpec> DeduceAttrs(const OpDef& op, std::span<const ValueSpec> i
       attrs.Set(attr.name, attr.is_list ? AttrValue(TypesOf(specs)) : AttrValue(specs.front().dtype));
     }
   }
-  const bool gives_handle = !signature.outputs.empty() && HoldsObjects(signature.outputs.front().type);
-  if (gives_handle && !signature.outputs.front().is_list()) return Declared(attrs, specs);
-  return op.Has(Trait::kIdentity) && !inputs.empty() ? inputs.front().contents : Specs();
+  if (op.Has(Trait::kIdentity)) return Inputs(site);
+  const ArgDef* first = signature.outputs.empty() ? nullptr : &signature.outputs.front();
+  if (first == nullptr || first->is_list() || !HoldsObjects(first->type)) return Declared(attrs, specs);
+  return {{first->type, PartialShape(), Declared(attrs, specs)}};
 }
 
 }  // namespace headrace

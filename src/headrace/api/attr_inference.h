@@ -18,8 +18,8 @@ std::vector<Input> BindInputs(const Signature& signature, std::span<const InputL
 // Whether the attribute follows from the op's meaning, as a dataset's output_types or the results of an If do.
 bool IsDeducible(const OpDef& op, const AttrDef& attr);
 
-// Sets those that `attrs` lacks, and checks that the functions which it names fit. Returns what output 0 holds if that
-// is a handle.
+// Sets those that `attrs` lacks, and checks that the functions which it names fit. Returns what that tells of the first
+// outputs, or of none.
 std::vector<ValueSpec> DeduceAttrs(const OpDef& op, std::span<const ValueSpec> inputs, const FunctionLibrary& library,
                                    Attrs& attrs);
 

@@ -72,6 +72,18 @@ std::vector<BuiltOutput> InferOutputs(const OpDef& op, const Attrs& attrs, std::
   return outputs;
 }
 
+// Shape rules see neither into handles nor into functions.
+void Refine(std::span<BuiltOutput> outputs, std::span<const ValueSpec> deduced) {
+  for (size_t i = 0; i < outputs.size() && i < deduced.size(); ++i) {
+    ValueSpec& spec = outputs[i].spec;
+    if (spec.dtype != deduced[i].dtype) {
+      throw InvalidArgument("output ", i, " is said to be ", spec.dtype, ", but would be ", deduced[i].dtype);
+    }
+    if (!spec.shape.has_rank()) spec.shape = deduced[i].shape;
+    spec.contents = deduced[i].contents;
+  }
+}
+
 }  // namespace
 
 GraphBuilder::GraphBuilder(std::shared_ptr<FunctionLibrary> outer)
@@ -90,10 +102,10 @@ Operation GraphBuilder::Add(const Placement& placement, const OpDef& op, std::sp
       known.push_back(input.output() != nullptr ? OutputOf(*input.output()) : ConstantOutput(input.ToTensor()));
       specs.push_back(known.back().spec);
     }
-    const std::vector<ValueSpec> contents = DeduceAttrs(op, specs, *library_, attrs);
+    const std::vector<ValueSpec> deduced = DeduceAttrs(op, specs, *library_, attrs);
     node.def.attrs = CheckedAttrs(*node.signature, attrs);
     node.outputs = InferOutputs(op, node.def.attrs, known);
-    if (!contents.empty()) node.outputs.at(0).spec.contents = contents;
+    Refine(node.outputs, deduced);
   } catch (const Error& error) {
     throw error.In(ToString(Origin{placement.name, node.def.op}));
   }
