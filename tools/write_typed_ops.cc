@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdio>
 #include <filesystem>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "headrace/api/attr_inference.h"
@@ -124,8 +125,9 @@ std::string Header() {
   std::string text =
       "// Generated from the op registry. Do not edit.\n#pragma once\n\n#include \"headrace/api/typed_op.h\"\n\n"
       "namespace headrace::ops {\n";
+  std::set<std::string_view> written = {"Const"};  // It is in typed_op.h.
   for (const OpInfo& op : OpCatalog()) {
-    if (op.name != "Const") text += ClassOf(op);
+    if (written.insert(op.name).second) text += ClassOf(op);
   }
   text += "\n";
   for (const auto& [alias, name] : kAliases) {
