@@ -16,6 +16,8 @@ list(FILTER engine_sources EXCLUDE REGEX "/headrace/cli/")
 headrace_write_tables(${generated}/tables.cc "${engine_sources}")
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS simd/*.cc)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# A Fourier transform is all complex products, each of which would otherwise test whether it has to rescue an infinity.
+set_source_files_properties(linear/fourier.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 
 # The command and the tests link these objects directly, which spares them loading a library and reaches what is hidden.
 add_library(headrace_engine OBJECT ${engine_sources} ${schema_sources} ${generated}/tables.cc)

@@ -1,10 +1,14 @@
+import functools
 import itertools
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
 
-from differential import expect_error, expect_same, floats
+import engines
+from differential import expect_error, expect_same, floats, value_of
+from tolerance import difference
 
 raw = tf.raw_ops
 FLAGS = list(itertools.product([False, True], repeat=2))
@@ -105,3 +109,44 @@ def test_banded_and_tridiagonal_systems(dtype):
         ]
 
     expect_same(results, matrices(dtype, 2, 3, 7), matrices(dtype, 2, 7, 2), modes=FEW_MODES)
+
+
+def run_under_name(name, build):
+    """TensorFlow no longer builds the oldest ops, so this renames the last node of a graph, and gives its output 0."""
+    with tf.Graph().as_default() as graph:
+        build()
+    graph_def = graph.as_graph_def()
+    node = graph_def.node[-1]
+    node.op = name
+    for attr in {*node.attr} - {attr.name for attr in op_def_registry.get(name).attr}:
+        del node.attr[attr]
+    session = engines.session(graph_def.SerializeToString(), "plain")
+    try:
+        return session.run({}, [node.name + ":0"])[0]
+    finally:
+        session.close()
+
+
+def test_old_names_give_the_same_results():
+    a = positive_definite(np.float32, 2, size=3)
+    system = {"matrix": a, "rhs": floats(2, 3, 1)}
+    unary = ["Cholesky", "MatrixDeterminant", "MatrixInverse", "SelfAdjointEigV2", "Svd"]
+    transforms = [name + axes for name in ("FFT", "IFFT") for axes in ("", "2D", "3D")]
+    arguments = {
+        **{name: {"input": a} for name in unary},
+        **{name: {"input": a.astype(np.complex64)} for name in transforms},
+        "MatrixSolve": system,
+        "MatrixTriangularSolve": system,
+        "MatrixSolveLs": {**system, "l2_regularizer": 0.1},
+    }
+    for name, given in arguments.items():
+        build = functools.partial(getattr(raw, name), **given)
+        assert difference(run_under_name("Batch" + name, build), value_of(tf.nest.flatten(build())[0])) is None, name
+
+
+@pytest.mark.parametrize("name", ["SelfAdjointEig", "BatchSelfAdjointEig"])
+def test_the_first_eigensolver_stacks_values_on_vectors(name):
+    a = positive_definite(np.float64, size=4)
+    stacked = run_under_name(name, lambda: raw.SelfAdjointEigV2(input=a)).array
+    np.testing.assert_allclose(stacked[0], np.linalg.eigvalsh(a))
+    np.testing.assert_allclose(stacked[1:].T * stacked[0] @ stacked[1:], a)

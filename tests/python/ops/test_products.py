@@ -83,7 +83,7 @@ def test_dense_layers_take_their_tails_and_feed_a_concat(rows):
         def dense(columns, seed):
             return tf.nn.bias_add(tf.matmul(x, floats(390, columns, seed=seed) / 20), floats(columns))
 
-        parts = [tf.nn.relu(dense(17, 0)), x, dense(5, 1), tf.tanh(dense(70, 2))]
+        parts = [tf.nn.relu(dense(17, 0)), x, dense(5, 1), tf.tanh(dense(170, 2))]
         return [tf.concat(parts, 1), tf.nn.relu(dense(390, 3) + x), tf.stack([dense(9, 4), dense(9, 5)], 1)]
 
     expect_same(layers, floats(rows, 390))

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "headrace/ops/matmul/fused_tail.h"
 #include "headrace/ops/op.h"
 
@@ -18,6 +20,15 @@ void DenseShape(ShapeContext& c) {
     c.SetMultiplies(static_cast<double>(output.num_elements().value()) * static_cast<double>(depth.value()));
 }
 
+// A product that is wider than tall shares out its columns. But if each thread would have enough rows to pay for
+// reading all the weights, rows are better: they stay in one core's cache for the tail and for the layers that follow.
+int64_t PartsByRows(const simd::PackedMatrix& weights, int64_t rows) {
+  constexpr int64_t kFewestRows = 48;
+  constexpr int64_t kFewestWeights = 1 << 14;
+  const bool is_wide = rows < weights.columns() && weights.depth() * weights.columns() >= kFewestWeights;
+  return is_wide && rows >= kFewestRows * CurrentThreads() ? CurrentThreads() : 1;
+}
+
 Kernel MakeDense(const KernelSetup& setup) {
   const Tensor& weights = *setup.Constant(1);
   const bool transposed = setup.attrs().Bool("transpose_b");
@@ -34,7 +45,21 @@ Kernel MakeDense(const KernelSetup& setup) {
                                    .c = output.values<float>().data(),
                                    .c_stride = output.rank() == 2 ? run.output_row_stride() : packed->columns(),
                                    .epilogue = tail_run.epilogue()};
-    packed->Multiply(product, [&](int64_t first, int64_t last) { tail_run.Finish(first, last); });
+    const int64_t parts = PartsByRows(*packed, product.rows);
+    if (parts == 1) {
+      packed->Multiply(product, [&](int64_t first, int64_t last) { tail_run.Finish(first, last); });
+      return;
+    }
+    const int64_t part_rows = RoundUp(CeilDiv(product.rows, parts), simd::kGemmRows);
+    ParallelTasks(CeilDiv(product.rows, part_rows), [&](int64_t i) {
+      const int64_t start = i * part_rows;
+      simd::Product part = product;
+      part.a += start * part.a_stride;
+      part.c += start * part.c_stride;
+      part.rows = std::min(part_rows, product.rows - start);
+      part.epilogue = part.epilogue.At(start, 0);
+      packed->Multiply(part, [&](int64_t first, int64_t last) { tail_run.Finish(start + first, start + last); });
+    });
   };
 }
 

@@ -98,40 +98,49 @@ void Attend(RunContext& run, const std::vector<std::string>& labels, float scale
   }
   const bool keys_are_rows = labels[1].back() == kDepth;
   const auto cycles = static_cast<double>(count * (3 + (depth + width) / 16));
-  ParallelFor(run.Output(0).size() / width, cycles, [&](int64_t begin, int64_t end) {
-    simd::PackedMatrix packed_keys(depth, count);
-    simd::PackedMatrix packed_values(count, width);
-    const Scratch<float> scores(kBand * count);
-    const Scratch<float> scales(count);
-    std::ranges::fill(scales, scale);
-    for (int64_t at = begin; at < end;) {
-      const int64_t head = at / rows;
-      const int64_t row = at % rows;
-      const int64_t band = std::min({kBand, rows - row, end - at});
-      const auto start = [&](const Labelled& of) { return of.OffsetOf(head, output) + row * of.Stride(kQuery); };
-      if (at == begin || row == 0) {
-        packed_keys.Pack(run.Input<float>(1).data() + start(keys), keys.Stride(keys_are_rows ? kKey : kDepth),
-                         keys_are_rows, scales.data());
-        packed_values.Pack(run.Input<float>(2).data() + start(values), values.Stride(kKey), false);
-      }
-      const float* addend = run.num_inputs() > 3 ? run.Input<float>(3).data() + start(mask) : nullptr;
-      packed_keys.Multiply({.a = run.Input<float>(0).data() + start(queries),
-                            .a_stride = queries.Stride(kQuery),
-                            .rows = band,
-                            .c = scores.data(),
-                            .c_stride = count,
-                            .epilogue = {.residual = addend, .residual_stride = mask.Stride(kQuery)}},
-                           0, count);
-      softmax(scores.data(), scores.data(), band, count, false);
-      packed_values.Multiply({.a = scores.data(),
-                              .a_stride = count,
-                              .rows = band,
-                              .c = run.Output<float>(0).data() + start(output),
-                              .c_stride = output.Stride(kQuery)},
-                             0, width);
-      at += band;
-    }
-  });
+  // Each task packs the heads that it touches, so heads are split only if there are too few to go round.
+  const int64_t heads = run.Output(0).size() / width / rows;
+  const int64_t threads = CurrentThreads();
+  const int64_t shares = heads >= 4 * threads ? heads : std::min(threads, heads * rows);
+  ParallelFor(shares, cycles * static_cast<double>(heads * rows) / static_cast<double>(shares),
+              [&](int64_t first, int64_t last) {
+                const int64_t begin = heads * rows * first / shares;
+                const int64_t end = heads * rows * last / shares;
+                simd::PackedMatrix packed_keys(depth, count);
+                simd::PackedMatrix packed_values(count, width);
+                const Scratch<float> scores(kBand * count);
+                const Scratch<float> scales(count);
+                std::ranges::fill(scales, scale);
+                for (int64_t at = begin; at < end;) {
+                  const int64_t head = at / rows;
+                  const int64_t row = at % rows;
+                  const int64_t band = std::min({kBand, rows - row, end - at});
+                  const auto start = [&](const Labelled& of) {
+                    return of.OffsetOf(head, output) + row * of.Stride(kQuery);
+                  };
+                  if (at == begin || row == 0) {
+                    packed_keys.Pack(run.Input<float>(1).data() + start(keys),
+                                     keys.Stride(keys_are_rows ? kKey : kDepth), keys_are_rows, scales.data());
+                    packed_values.Pack(run.Input<float>(2).data() + start(values), values.Stride(kKey), false);
+                  }
+                  const float* addend = run.num_inputs() > 3 ? run.Input<float>(3).data() + start(mask) : nullptr;
+                  packed_keys.Multiply({.a = run.Input<float>(0).data() + start(queries),
+                                        .a_stride = queries.Stride(kQuery),
+                                        .rows = band,
+                                        .c = scores.data(),
+                                        .c_stride = count,
+                                        .epilogue = {.residual = addend, .residual_stride = mask.Stride(kQuery)}},
+                                       0, count);
+                  softmax(scores.data(), scores.data(), band, count, false);
+                  packed_values.Multiply({.a = scores.data(),
+                                          .a_stride = count,
+                                          .rows = band,
+                                          .c = run.Output<float>(0).data() + start(output),
+                                          .c_stride = output.Stride(kQuery)},
+                                         0, width);
+                  at += band;
+                }
+              });
 }
 
 Kernel MakeAttention(const KernelSetup& setup) {
