@@ -41,15 +41,16 @@ Tensor Tensor::OfObject(DataType dtype, std::shared_ptr<Object> object) {
 
 Tensor::Tensor(const Tensor& other)
     : data_(other.data_), buffer_(other.buffer_), dtype_(other.dtype_), shape_(other.shape_) {
-  if (!borrowed() || !valid()) return;
-  Allocate();
-  CopyFrom(other);
-  Keep(other);
+  if (borrowed() && valid()) *this = other.Clone();
 }
 
 Tensor Tensor::Clone() const {
-  const Tensor view = Borrow(dtype_, shape_, data_);
-  return {view};
+  if (!valid()) return {};
+  Tensor copy(dtype_, shape_);
+  copy.CopyFrom(*this);
+  // Strings that are taken from a borrowed tensor get bytes of their own.
+  copy.Keep(Borrow(dtype_, shape_, data_));
+  return copy;
 }
 
 int64_t Tensor::IntAt(int64_t i) const {

@@ -9,50 +9,33 @@ namespace {
 
 constexpr auto kWeightTypes = kFloats + kIndexTypes;
 
-// Every bincount has its size and its weights last.
-Dim NumBins(ShapeContext& c, int values) {
-  const int size = c.num_inputs() - 2;
-  c.InputOfRank(size, 0);
-  const Dim bins = c.InputScalar(size);
+Dim NumBins(ShapeContext& c) {
+  c.InputOfRank(1, 0);
+  const Dim bins = c.InputScalar(1);
   if (bins.known() && bins.value() < 0) throw InvalidArgument("size is ", bins, ", but must not be negative");
-  const PartialShape weights = c.Input(size + 1);
-  if (weights.known() && !weights.num_elements().Is(0)) c.SameShape(c.Input(values), weights, "the values and weights");
+  const PartialShape weights = c.Input(2);
+  if (weights.known() && !weights.num_elements().Is(0)) c.SameShape(c.Input(0), weights, "the values and weights");
   return bins;
 }
 
 void BincountShape(ShapeContext& c) {
   for (const Dim size : c.Input(0)) c.MixesAlong(size);
-  c.SetOutput(0, {NumBins(c, 0)});
+  c.SetOutput(0, {NumBins(c)});
 }
 
 void DenseShape(ShapeContext& c) {
   const PartialShape values = c.Input(0);
-  const Dim bins = NumBins(c, 0);
+  const Dim bins = NumBins(c);
   if (values.rank() > 2) throw InvalidArgument("the input has the shape ", values, ", but must have at most rank 2");
   if (values.rank() > 0) c.MixesAlong(values.back());
   if (values.has_rank()) c.SetOutput(0, values.rank() == 2 ? PartialShape{values[0], bins} : PartialShape{bins});
 }
 
-void SparseShape(ShapeContext& c) {
-  const PartialShape indices = c.InputOfRank(0, 2);
-  c.SameDim(indices[0], c.InputOfRank(1, 1)[0], "number of indices and of values");
-  const Dim rank = c.SameDim(indices[1], c.InputOfRank(2, 1)[0], "rank of the indices and of dense_shape");
-  const Dim bins = NumBins(c, 1);
-  if (rank.Is(0)) throw InvalidArgument("dense_shape must not be empty");
-  if (rank.known()) c.SetOutput(0, rank.Is(1) ? PartialShape{bins} : PartialShape{c.InputAsShape(2)[0], bins});
-}
-
-void RaggedShape(ShapeContext& c) {
-  const Dim splits = c.InputOfRank(0, 1)[0];
-  if (splits.Is(0)) throw InvalidArgument("splits must not be empty");
-  c.SetOutput(0, {splits - 1, NumBins(c, 1)});
-}
-
 // The output of a bincount while it is filled.
 class Bins {
  public:
-  Bins(RunContext& run, int values, bool binary)
-      : values_(run.Input(values)), weights_(run.Input(run.num_inputs() - 1)), out_(run.Output(0)), binary_(binary) {
+  Bins(RunContext& run, bool binary)
+      : values_(run.Input(0)), weights_(run.Input(2)), out_(run.Output(0)), binary_(binary) {
     std::fill_n(out_.bytes(), out_.byte_size(), std::byte{0});
   }
 
@@ -81,7 +64,7 @@ class Bins {
 };
 
 void CountDense(RunContext& run, bool binary) {
-  Bins bins(run, 0, binary);
+  Bins bins(run, binary);
   if (bins.num_values() == 0) return;
   const int64_t width = bins.num_values() / bins.num_rows();
   ParallelFor(bins.num_rows(), 10 + 3 * static_cast<double>(width), [&](int64_t begin, int64_t end) {
@@ -89,32 +72,9 @@ void CountDense(RunContext& run, bool binary) {
   });
 }
 
-void CountSparse(RunContext& run, bool binary) {
-  Bins bins(run, 1, binary);
-  const int64_t rank = run.Input(0).dim(1);
-  const std::span<const int64_t> indices = run.Input<int64_t>(0);
-  for (int64_t i = 0; i < bins.num_values(); ++i) {
-    const int64_t row = rank == 1 ? 0 : indices[i * rank];
-    if (row < 0 || row >= bins.num_rows()) {
-      throw InvalidArgument("indices[", i, ", 0] is ", row, ", but there are ", bins.num_rows(), " rows");
-    }
-    bins.Count(row, i, i + 1);
-  }
-}
-
-void CountRagged(RunContext& run, bool binary) {
-  Bins bins(run, 1, binary);
-  const std::span<const int64_t> splits = run.Input<int64_t>(0);
-  if (splits.front() != 0 || splits.back() != bins.num_values() || !std::ranges::is_sorted(splits)) {
-    throw InvalidArgument("splits must rise from 0 to the number of values, which is ", bins.num_values());
-  }
-  for (int64_t row = 0; row < bins.num_rows(); ++row) bins.Count(row, splits[row], splits[row + 1]);
-}
-
-template <void (*kCount)(RunContext&, bool)>
 Kernel MakeBincount(const KernelSetup& setup) {
   return [binary = setup.attrs().Has("binary_output") && setup.attrs().Bool("binary_output")](RunContext& run) {
-    kCount(run, binary);
+    CountDense(run, binary);
   };
 }
 
@@ -144,9 +104,6 @@ void RunHistogram(RunContext& run) {
   StoreIndices(counts, run.Output(0));
 }
 
-constexpr std::string_view kBincountAttrs =
-    "Tidx: {int32, int64}; T: {int32, int64, float, double}; binary_output: bool = false";
-
 constexpr std::array kOps = {
     OpDef{.name = "Bincount",
           .summary = "How often each integer occurs, or the sum of its weights.",
@@ -154,28 +111,14 @@ constexpr std::array kOps = {
           .attrs = "T: {int32, int64, float, double}",
           .traits = Trait::kPure,
           .shape = BincountShape,
-          .kernel = MakeBincount<CountDense>},
+          .kernel = MakeBincount},
     OpDef{.name = "DenseBincount",
           .summary = "Bincount of a vector, or of each row of a matrix.",
           .signature = "(input: Tidx, size: Tidx, weights: T) -> (output: T)",
-          .attrs = kBincountAttrs,
+          .attrs = "Tidx: {int32, int64}; T: {int32, int64, float, double}; binary_output: bool = false",
           .traits = Trait::kPure | Trait::kRowWise,
           .shape = DenseShape,
-          .kernel = MakeBincount<CountDense>},
-    OpDef{.name = "SparseBincount",
-          .summary = "Bincount of a sparse vector, or of each row of a sparse matrix.",
-          .signature = "(indices: int64, values: Tidx, dense_shape: int64, size: Tidx, weights: T) -> (output: T)",
-          .attrs = kBincountAttrs,
-          .traits = Trait::kPure,
-          .shape = SparseShape,
-          .kernel = MakeBincount<CountSparse>},
-    OpDef{.name = "RaggedBincount",
-          .summary = "Bincount of each row of a ragged tensor.",
-          .signature = "(splits: int64, values: Tidx, size: Tidx, weights: T) -> (output: T)",
-          .attrs = kBincountAttrs,
-          .traits = Trait::kPure,
-          .shape = RaggedShape,
-          .kernel = MakeBincount<CountRagged>},
+          .kernel = MakeBincount},
     OpDef{.name = "HistogramFixedWidth",
           .summary = "How many values fall into each of some equal bins. The outer bins take what lies beyond.",
           .signature = "(values: T, value_range: T, nbins: int32) -> (out: dtype)",
