@@ -26,9 +26,12 @@ class EncodedFeature {
   void ReadInto(std::byte* elements) const;
 
  private:
-  std::string_view list_;
+  void MeasureList(std::string_view message);
+
+  std::string_view bytes_;  // The list, or the contents of its only field.
   int32_t size_ = 0;
   DataType dtype_ = DataType::kInvalid;
+  bool is_one_field_ = false;
 };
 
 // Appends the steps of a FeatureList message.
@@ -58,7 +61,7 @@ class FeatureFinder {
     int slot;
   };
 
-  int SlotOf(std::string_view name, size_t position);
+  int LookUp(std::string_view name, size_t position);
 
   const FeatureSlots& slots_;
   ExamplePart part_;

@@ -189,7 +189,7 @@ def test_files_outside_the_allowed_folder_are_refused(tmp_path, monkeypatch):
         (example(id=[1.0]), "'id' holds float, but must hold int64"),
         (example(id=[1, 2]), "'id' has 2 values"),
         (example(id=[1], steps=[1, 2, 3]), "'steps' has 3 values"),
-        (RECORDS[0][:-3], "cut short"),
+        (example(id=[1])[:-3], "cut short"),
     ],
     ids=["missing", "type", "size", "stride", "cut"],
 )

@@ -87,8 +87,7 @@ void MakeLists(const FeatureSpec& feature, bool batched, std::span<const Encoded
 
 }  // namespace
 
-void FeatureSpec::CheckType(const EncodedFeature& found) const {
-  if (found.dtype() == dtype || found.dtype() == DataType::kInvalid) return;
+void FeatureSpec::RejectType(const EncodedFeature& found) const {
   throw InvalidArgument("the feature ", Quote(key), " holds ", found.dtype(), ", but must hold ", dtype);
 }
 
@@ -248,17 +247,18 @@ std::vector<Tensor> ExampleSpec::Parse(const Tensor& serialized) const {
   const double cycles = kCyclesPerFeature * features_.size() + 2.0 * (count > 0 ? records[0].size() : 0);
   ParallelFor(count, cycles, [&](int64_t begin, int64_t end) {
     FeatureFinder finder(slots_, ExamplePart::kFeatures);
+    EncodedFeature passing;
     for (int64_t i = begin; i < end; ++i) {
       try {
         const std::span<const std::string_view> messages = finder.Find(records[i]);
         for (size_t f = 0; f < features_.size(); ++f) {
           const FeatureSpec& feature = features_[f];
           const Column& column = columns[f];
-          const EncodedFeature found(messages[slot_of_feature_[f]]);
+          // It is made where it will stay: copying it at once would stall on the stores.
+          EncodedFeature* place = column.first_cell >= 0 ? &cells[column.first_cell + i] : &passing;
+          const EncodedFeature& found = *std::construct_at(place, messages[slot_of_feature_[f]]);
           feature.CheckType(found);
-          if (column.first_cell >= 0) {
-            cells[column.first_cell + i] = found;
-          } else {
+          if (column.first_cell < 0) {
             ReadFixed(feature, column.stride, found, column.rows + i * column.stride * SizeOf(feature.dtype));
           }
         }

@@ -20,7 +20,10 @@ struct FeatureSpec {
   // How many values a dense feature has: in all, or in each step along a padded axis.
   int64_t stride() const { return shape.From(is_padded() ? 1 : 0).num_elements().value(); }
   // Throws unless a record's feature has this dtype or no list at all.
-  void CheckType(const EncodedFeature& found) const;
+  void CheckType(const EncodedFeature& found) const {
+    if (found.dtype() != dtype && found.dtype() != DataType::kInvalid) RejectType(found);
+  }
+  [[noreturn]] void RejectType(const EncodedFeature& found) const;
 
   Kind kind = Kind::kDense;
   DataType dtype = DataType::kInvalid;

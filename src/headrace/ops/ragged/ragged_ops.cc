@@ -32,7 +32,7 @@ constexpr int kFirstPartition = 3;
 void RaggedToTensorShape(ShapeContext& c) {
   const bool has_count = StartsWithRowCount(c.attrs());
   const int first = kFirstPartition + (has_count ? 1 : 0);
-  for (int i = first; i < c.num_inputs(); ++i) c.InputOfRank(i, 1);
+  for (int i = kFirstPartition; i < c.num_inputs(); ++i) c.InputOfRank(i, i < first ? 0 : 1);
   const PartialShape values = c.InputOfMinRank(1, 1);
   if (!values.has_rank()) return;
   const PartialShape element = values.From(1);

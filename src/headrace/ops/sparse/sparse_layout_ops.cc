@@ -31,15 +31,15 @@ Kernel MakeSparseToDense(const KernelSetup& setup) {
     Tensor& dense = run.Output(0);
     const IndexView elements = run.InputIndices(0);
     const SparseIndices indices(elements.data(), run.Input(0).rank() > 0 ? run.Input(0).dim(0) : 1, dense.rank());
-    const std::span<const int64_t> shape = dense.shape().dims();
-    indices.CheckBounds(shape);
-    if (validate) indices.CheckOrder();
+    const Scratch<int64_t> offsets = indices.Offsets(dense.shape());
+    // Offsets rise as the indices do, and are quicker to compare.
+    if (validate && std::ranges::adjacent_find(offsets, std::greater_equal()) != offsets.end()) indices.CheckOrder();
     FillWith(run.Input(3).bytes(), dense);
     DispatchSize(dense.element_size(), [&]<class T>() {
       T* out = dense.values<T>().data();
       const T* values = run.Input<T>(2).data();
       const int64_t step = run.Input(2).rank();
-      for (int64_t i = 0; i < indices.count(); ++i) out[indices.Offset(i, shape)] = values[i * step];
+      for (int64_t i = 0; i < indices.count(); ++i) out[offsets[i]] = values[i * step];
     });
   };
 }
@@ -71,13 +71,13 @@ void SparseReshape(RunContext& run) {
   run.SetOutput(1, Tensor::Vector(to.dims()));
   if (from == to) return run.SetOutput(0, run.TakeInput(0));
   const SparseIndices indices(run.Input(0));
-  indices.CheckBounds(from.dims());
+  const Scratch<int64_t> offsets = indices.Offsets(from);
   int64_t* out = run.AllocateOutput(0, {indices.count(), to.rank()}).values<int64_t>().data();
   if (to.rank() == 0) return;
   ParallelFor(indices.count(), 10.0 * to.rank(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       int64_t* index = out + i * to.rank();
-      int64_t rest = indices.Offset(i, from.dims());
+      int64_t rest = offsets[i];
       for (int axis = to.rank() - 1; axis > 0; --axis) {
         const int64_t outer = to[axis] == 1 ? rest : rest / to[axis];
         index[axis] = rest - outer * to[axis];

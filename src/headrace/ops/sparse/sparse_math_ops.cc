@@ -90,10 +90,8 @@ void SparseDenseAdd(RunContext& run) {
   Tensor& sum = run.Output(0);
   const IndexView elements = run.InputIndices(0);
   const SparseIndices indices(elements.data(), run.Input(1).size(), sum.rank());
-  indices.CheckBounds(sum.shape().dims());
+  const Scratch<int64_t> offsets = indices.Offsets(sum.shape());
   sum.CopyFrom(run.Input(3));
-  const Scratch<int64_t> offsets(indices.count());
-  for (int64_t i = 0; i < indices.count(); ++i) offsets[i] = indices.Offset(i, sum.shape().dims());
   Dispatch(kNumbers, sum.dtype(), [&]<class T>() {
     T* out = sum.values<T>().data();
     const T* value = run.Input<T>(1).data();

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "headrace/base/parallel.h"
-#include "headrace/base/small_copy.h"
+#include "headrace/tensor/strided_copy.h"
 
 namespace headrace {
 
@@ -57,6 +56,23 @@ std::vector<int64_t> SparseIndices::SortedOrder() const {
   return order;
 }
 
+Scratch<int64_t> SparseIndices::Offsets(const Shape& shape) const {
+  Scratch<int64_t> offsets(count_);
+  std::ranges::fill(offsets, 0);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int64_t size = shape[axis];
+    const int64_t stride = rank_;
+    const int64_t* index = data_ + axis;
+    for (int64_t& offset : offsets) {
+      if (static_cast<uint64_t>(*index) >= static_cast<uint64_t>(size)) [[unlikely]]
+        CheckBounds(shape.dims());
+      offset = offset * size + *index;
+      index += stride;
+    }
+  }
+  return offsets;
+}
+
 RowSplits SparseIndices::Groups(int64_t axes) const {
   const Scratch<int64_t> ids(count_);
   int64_t groups = 0;
@@ -105,17 +121,8 @@ SparseTensor LeftAligned(const RowSplits& rows, Tensor values) {
 }
 
 Tensor TakeRows(const Tensor& tensor, std::span<const int64_t> positions) {
-  Tensor taken(tensor.dtype(), tensor.shape().With(0, std::ssize(positions)));
-  const int64_t bytes = tensor.shape().ProductFrom(1) * tensor.element_size();
-  ParallelFor(std::ssize(positions), 6 + static_cast<double>(bytes) / 8, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (positions[i] < 0) {
-        std::memset(taken.bytes() + i * bytes, 0, bytes);
-      } else {
-        CopyBytes(tensor.bytes() + positions[i] * bytes, taken.bytes() + i * bytes, bytes);
-      }
-    }
-  });
+  Tensor taken = Tensor::Zeros(tensor.dtype(), tensor.shape().With(0, std::ssize(positions)));
+  GatherRows(tensor.bytes(), positions, tensor.shape().ProductFrom(1) * tensor.element_size(), taken.bytes());
   taken.Keep(tensor);
   return taken;
 }

@@ -45,6 +45,8 @@ class SparseIndices {
     for (size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + data_[i * rank_ + axis];
     return offset;
   }
+  // The same for every index, in a shape that has all the axes. This checks the bounds.
+  Scratch<int64_t> Offsets(const Shape& shape) const;
   // The runs of indices that agree on their first `axes` axes.
   RowSplits Groups(int64_t axes) const;
 

@@ -90,7 +90,7 @@ void SubstrShape(ShapeContext& c) {
 Kernel MakeSubstr(const KernelSetup& setup) {
   return [characters = CountsCharacters(setup)](RunContext& run) {
     const Shape& shape = run.Output(0).shape();
-    const int64_t step = run.Input(1).size() == 1 ? 0 : 1;
+    const int64_t step = run.Input(1).rank() == 0 ? 0 : 1;
     const Tensor texts = BroadcastTo(run.Input(0), shape);
     const Tensor all_positions = BroadcastTo(run.Input(1), step == 0 ? Shape() : shape);
     const Tensor all_lengths = BroadcastTo(run.Input(2), all_positions.shape());
