@@ -87,7 +87,7 @@ double FresnelCos(double x) { return Fresnel(x).real(); }
 double FresnelSin(double x) { return Fresnel(x).imag(); }
 
 double Spence(double x) {
-  if (x > 1.5) return std::isinf(x) ? -x : -Spence(1 / x) - 0.5 * std::log(x) * std::log(x);
+  if (x > 1.5) return std::isinf(x) ? kNaN : -Spence(1 / x) - 0.5 * std::log(x) * std::log(x);
   if (x >= 0.5) return Dilogarithm(1 - x);
   return pi * pi / 6 - (x == 0 ? 0 : std::log(x) * std::log1p(-x) + Dilogarithm(x));
 }

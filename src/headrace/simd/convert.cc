@@ -18,6 +18,35 @@ Tile Converter() {
   return {UnaryLoop<From, To, ConvertElement<To, From>>};
 }
 
+// Only these targets have instructions for halves that round as TensorFlow does and keep infinities.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+template <class From, class To>
+void HalfLoop(const void* const* inputs, void* out, int64_t count, float /*parameter*/) {
+  constexpr hn::Rebind<hwy::float16_t, FloatTag> kHalves;
+  const auto* x = static_cast<const From*>(inputs[0]);
+  auto* y = static_cast<To*>(out);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    if constexpr (std::is_same_v<To, float>) {
+      hn::StoreU(hn::PromoteTo(kF, hn::LoadU(kHalves, reinterpret_cast<const hwy::float16_t*>(x + i))), kF, y + i);
+    } else {
+      hn::StoreU(hn::DemoteTo(kHalves, hn::LoadU(kF, x + i)), kHalves, reinterpret_cast<hwy::float16_t*>(y + i));
+    }
+  }
+  for (; i < count; ++i) y[i] = ConvertElement<To>(x[i]);
+}
+
+template <>
+Tile Converter<float, Half>() {
+  return {HalfLoop<float, Half>};
+}
+
+template <>
+Tile Converter<Half, float>() {
+  return {HalfLoop<Half, float>};
+}
+#endif
+
 // Compilers vectorise loops over bytes, but not over bool.
 template <class From>
 uint8_t IsNonZero(From value) {

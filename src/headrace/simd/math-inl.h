@@ -120,9 +120,13 @@ HWY_INLINE Floats Erf(Floats x) {
 HWY_INLINE Floats Erfc(Floats x) {
   // erfc |x| = t e^(p(t) - x^2) for t = 2 / (2 + |x|), which keeps its relative precision far into the tail.
   const Floats t = hn::Div(Splat(2), hn::Add(Splat(2), hn::Abs(x)));
-  const Floats fit = Polynomial(t, -1.26551223F, 1.00002368F, 0.37409196F, 0.09678418F, -0.18628806F, 0.27886807F,
-                                -1.13520398F, 1.48851587F, -0.82215223F, 0.17087277F);
-  const Floats tail = hn::Mul(t, Exp(hn::NegMulAdd(x, x, fit)));
+  const Floats square = hn::Mul(t, t);
+  const Floats even = Polynomial(square, -1.26551223F, 0.37409196F, -0.18628806F, -1.13520398F, -0.82215223F);
+  const Floats odd = Polynomial(square, 1.00002368F, 0.09678418F, 0.27886807F, 1.48851587F, 0.17087277F);
+  // At this floor the power of two has the bits of zero.
+  const ReducedExp reduced = ReduceExp(AtLeast(hn::MulAdd(odd, t, hn::NegMulAdd(x, x, even)), Splat(-88)));
+  const Floats scale = hn::Mul(t, PowerOfTwo(reduced.n));
+  const Floats tail = hn::MulAdd(reduced.expm1_r, scale, scale);
   return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Sub(Splat(2), tail), tail);
 }
 

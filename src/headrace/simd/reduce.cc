@@ -32,9 +32,9 @@ HWY_INLINE V CombineLanes(V a, V b) {
 
 // Combines a vector's lanes by halving it.
 template <Arithmetic kOp, class Tag>
-HWY_INLINE float CombineAcross(Tag tag, hn::Vec<Tag> lanes) {
+HWY_INLINE hn::TFromD<Tag> CombineAcross(Tag tag, hn::Vec<Tag> lanes) {
   if constexpr (hn::MaxLanes(Tag()) <= 4) {
-    HWY_ALIGN std::array<float, hn::MaxLanes(Tag())> few;
+    HWY_ALIGN std::array<hn::TFromD<Tag>, hn::MaxLanes(Tag())> few;
     hn::Store(lanes, tag, few.data());
     for (size_t i = 1; i < few.size(); ++i) few[0] = Combine<kOp>(few[0], few[i]);
     return few[0];
@@ -54,36 +54,39 @@ void PlainRows(const void* in, void* out, int64_t rows, int64_t length) {
   }
 }
 
-template <Arithmetic kOp>
+template <Arithmetic kOp, class T>
 void FloatRows(const void* in, void* out, int64_t rows, int64_t length) {
-  if (length < kLanes) {
-    PlainRows<kOp, float>(in, out, rows, length);
+  constexpr hn::ScalableTag<T> kTag;
+  constexpr int kStep = hn::MaxLanes(kTag);
+  using Vector = hn::Vec<decltype(kTag)>;
+  if (length < kStep) {
+    PlainRows<kOp, T>(in, out, rows, length);
     return;
   }
-  const auto* x = static_cast<const float*>(in);
+  const auto* x = static_cast<const T*>(in);
   for (int64_t row = 0; row < rows; ++row, x += length) {
-    Floats a = hn::LoadU(kF, x);
-    int64_t i = kLanes;
-    if (length >= 4 * kLanes) {
+    Vector a = hn::LoadU(kTag, x);
+    int64_t i = kStep;
+    if (length >= 4 * kStep) {
       // Four chains hide the latency of one.
-      Floats b = hn::LoadU(kF, x + kLanes);
-      Floats c = hn::LoadU(kF, x + 2 * kLanes);
-      Floats d = hn::LoadU(kF, x + 3 * kLanes);
-      for (i = 4 * kLanes; i + 4 * kLanes <= length; i += 4 * kLanes) {
-        a = CombineLanes<kOp>(a, hn::LoadU(kF, x + i));
-        b = CombineLanes<kOp>(b, hn::LoadU(kF, x + i + kLanes));
-        c = CombineLanes<kOp>(c, hn::LoadU(kF, x + i + 2 * kLanes));
-        d = CombineLanes<kOp>(d, hn::LoadU(kF, x + i + 3 * kLanes));
+      Vector b = hn::LoadU(kTag, x + kStep);
+      Vector c = hn::LoadU(kTag, x + 2 * kStep);
+      Vector d = hn::LoadU(kTag, x + 3 * kStep);
+      for (i = 4 * kStep; i + 4 * kStep <= length; i += 4 * kStep) {
+        a = CombineLanes<kOp>(a, hn::LoadU(kTag, x + i));
+        b = CombineLanes<kOp>(b, hn::LoadU(kTag, x + i + kStep));
+        c = CombineLanes<kOp>(c, hn::LoadU(kTag, x + i + 2 * kStep));
+        d = CombineLanes<kOp>(d, hn::LoadU(kTag, x + i + 3 * kStep));
       }
       a = CombineLanes<kOp>(CombineLanes<kOp>(a, b), CombineLanes<kOp>(c, d));
     }
-    for (; i + kLanes <= length; i += kLanes) a = CombineLanes<kOp>(a, hn::LoadU(kF, x + i));
+    for (; i + kStep <= length; i += kStep) a = CombineLanes<kOp>(a, hn::LoadU(kTag, x + i));
     if (i < length) {
       // The last vector overlaps the one before, and only its new lanes count.
-      const Floats with_end = CombineLanes<kOp>(a, hn::LoadU(kF, x + length - kLanes));
-      a = hn::IfThenElse(hn::FirstN(kF, kLanes - (length - i)), a, with_end);
+      const Vector with_end = CombineLanes<kOp>(a, hn::LoadU(kTag, x + length - kStep));
+      a = hn::IfThenElse(hn::FirstN(kTag, kStep - (length - i)), a, with_end);
     }
-    static_cast<float*>(out)[row] = CombineAcross<kOp>(kF, a);
+    static_cast<T*>(out)[row] = CombineAcross<kOp>(kTag, a);
   }
 }
 
@@ -136,11 +139,12 @@ void Scatter(const void* in, void* out, const int64_t* places, int64_t count) {
 template <Arithmetic kOp>
 ReduceLoops LoopsOf(DataType type) {
   if (type == DataType::kFloat) {
-    return {FloatRows<kOp>, FloatColumns<kOp>, kOp == Arithmetic::kAdd ? SumOfPickedRows : nullptr,
+    return {FloatRows<kOp, float>, FloatColumns<kOp>, kOp == Arithmetic::kAdd ? SumOfPickedRows : nullptr,
             Scatter<kOp, float>};
   }
+  if (type == DataType::kDouble) return {.rows = FloatRows<kOp, double>, .scatter = Scatter<kOp, double>};
   if (type == DataType::kBool) type = DataType::kUInt8;
-  constexpr Types<double, int32_t, int64_t, uint8_t> kCommon;
+  constexpr Types<int32_t, int64_t, uint8_t> kCommon;
   if (!kCommon.Contains(type)) return {};
   return Dispatch(kCommon, type,
                   []<class T>() { return ReduceLoops{.rows = PlainRows<kOp, T>, .scatter = Scatter<kOp, T>}; });

@@ -1,9 +1,6 @@
 #include "headrace/simd/unary.h"
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
-#include <numbers>
 
 #include "headrace/simd/targets.h"
 
@@ -25,7 +22,7 @@ HWY_INLINE Floats Sign(Floats x) {
 }
 HWY_INLINE Floats Floor(Floats x) { return hn::Floor(x); }
 HWY_INLINE Floats Ceil(Floats x) { return hn::Ceil(x); }
-// Highway's portable Round takes the float just below a half up.
+
 float Round(float x) { return std::nearbyint(x); }
 HWY_INLINE Floats Reciprocal(Floats x) { return hn::Div(Splat(1), x); }
 HWY_INLINE Floats Sqrt(Floats x) { return hn::Sqrt(x); }
@@ -81,43 +78,25 @@ void LeakyReluLoop(const void* const* inputs, void* out, int64_t count, float sl
             [slope](Floats x) HWY_ATTR { return hn::IfThenElse(hn::Gt(x, Splat(0)), x, hn::Mul(x, Splat(slope))); });
 }
 
+template <bool kDivide>
+void GridLevelLoop(const void* const* inputs, void* out, int64_t count, float /*parameter*/) {
+  const auto* x = static_cast<const float*>(inputs[0]);
+  const auto* low = static_cast<const float*>(inputs[1]);
+  const auto* factor = static_cast<const float*>(inputs[2]);
+  const auto* zero = static_cast<const float*>(inputs[3]);
+  HEADRACE_INDEPENDENT
+  for (int64_t i = 0; i < count; ++i) {
+    const float level = kDivide ? (x[i] - low[i]) / factor[i] : (x[i] - low[i]) * factor[i];
+    static_cast<float*>(out)[i] = std::floor(level - zero[i] + 0.5F);
+  }
+}
+
 void Atan2Loop(const void* const* inputs, void* out, int64_t count, float /*parameter*/) {
   for (int64_t i = 0; i < count; i += kLanes) {
     const Floats y = LoadFirst(static_cast<const float*>(inputs[0]) + i, count - i);
     const Floats x = LoadFirst(static_cast<const float*>(inputs[1]) + i, count - i);
     StoreFirst(Atan2(y, x), static_cast<float*>(out) + i, count - i);
   }
-}
-
-template <class... Rest>
-HWY_INLINE double Series(double x, double c0, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return c0;
-  } else {
-    return Series(x, rest...) * x + c0;
-  }
-}
-
-// 2^(y log2 |x|) in double, so that powers which a float can hold come out exactly. It has no branches.
-HWY_INLINE float Power(float x, float y) {
-  const float size = std::abs(x);
-  const auto bits = std::bit_cast<int32_t>(size);
-  const int32_t exponent = (bits - 0x3F3504F3) >> 23;
-  const double m = std::bit_cast<float>(bits - (exponent << 23));
-  const double s = (m - 1) / (m + 1);
-  const double series = Series(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13);
-  const float finite = size < kInfinity ? static_cast<float>(exponent) : size;
-  const double logarithm = (size == 0 ? -kInfinity : finite) + s * series * std::numbers::log2e;
-  const double t = std::min(std::max(y * logarithm, -200.0), 200.0);
-  // Adding 1.5 * 2^52 rounds to an integer and leaves it in the low bits.
-  const double shifted = t + 0x1.8p52;
-  const double r = (t - (shifted - 0x1.8p52)) * std::numbers::ln2;
-  const double power = Series(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320);
-  float result = static_cast<float>(power * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52));
-  result = (y == 0) | (size == 1) ? 1 : result;
-  const bool is_whole = std::floor(y) == y;
-  result = is_whole & (std::floor(y / 2) != y / 2) ? std::copysign(result, x) : result;
-  return !is_whole & (x < 0) & (size < kInfinity) ? std::numeric_limits<float>::quiet_NaN() : result;
 }
 
 }  // namespace
@@ -190,9 +169,8 @@ Tile FindUnary(Unary op) {
   return {};
 }
 
-Tile FindBinary(Binary op) {
-  return op == Binary::kPower ? Tile{BinaryLoop<float, float, Power>, 0, 8} : Tile{Atan2Loop, 0, 3};
-}
+Tile FindGridLevel(bool divide) { return {divide ? GridLevelLoop<true> : GridLevelLoop<false>, 0, 0.75F}; }
+Tile FindAtan2() { return {Atan2Loop, 0, 3}; }
 
 }  // namespace headrace::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -201,7 +179,8 @@ HWY_AFTER_NAMESPACE();
 namespace headrace::simd {
 
 Tile UnaryTile(Unary op) { return HEADRACE_FOR_CURRENT_ISA(FindUnary)(op); }
-Tile BinaryTile(Binary op) { return HEADRACE_FOR_CURRENT_ISA(FindBinary)(op); }
+Tile GridLevelTile(bool divide) { return HEADRACE_FOR_CURRENT_ISA(FindGridLevel)(divide); }
+Tile Atan2Tile() { return HEADRACE_FOR_CURRENT_ISA(FindAtan2)(); }
 
 }  // namespace headrace::simd
 #endif

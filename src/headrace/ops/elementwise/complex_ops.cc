@@ -2,6 +2,7 @@
 
 #include "headrace/ops/elementwise/elementwise_op.h"
 #include "headrace/ops/elementwise/scalar_tile.h"
+#include "headrace/simd/unary.h"
 
 namespace headrace {
 namespace {
@@ -17,11 +18,11 @@ simd::Tile PartTile(const KernelSetup& setup) {
   return UnaryScalarTile(setup, kComplexes, kPart, 2);
 }
 
-// The squares of two floats cannot overflow a double, which spares them the care that std::abs takes.
-constexpr auto kSize = []<class T>(std::complex<T> z) {
-  if (std::is_same_v<T, double> || std::isinf(z.real()) || std::isinf(z.imag())) return std::abs(z);
-  return static_cast<T>(std::sqrt(static_cast<double>(z.real()) * z.real() + static_cast<double>(z.imag()) * z.imag()));
-};
+simd::Tile SizeTile(const KernelSetup& setup) {
+  CheckPrecisions(setup.input_type(0), setup.output_type(0));
+  if (setup.input_type(0) == DataType::kComplex64) return simd::ComplexSizeTile();
+  return UnaryScalarTile<Complex128>([](Complex128 z) { return std::abs(z); }, 20);
+}
 
 simd::Tile ComplexTile(const KernelSetup& setup) {
   CheckPrecisions(setup.output_type(0), setup.input_type(0));
@@ -42,7 +43,7 @@ constexpr std::string_view kPartTypes = "T: {complex64, complex128} = complex64;
 constexpr std::array kOps = {
     Elementwise("Real", "The real part.", kToPart, kPartTypes, PartTile<[](auto z) { return z.real(); }>),
     Elementwise("Imag", "The imaginary part.", kToPart, kPartTypes, PartTile<[](auto z) { return z.imag(); }>),
-    Elementwise("ComplexAbs", "The distance from zero.", "(x: T) -> (y: Tout)", kPartTypes, PartTile<kSize>),
+    Elementwise("ComplexAbs", "The distance from zero.", "(x: T) -> (y: Tout)", kPartTypes, SizeTile),
     Composite("Angle", "The argument of a complex number.", kToPart, kPartTypes, LowerAngle),
     Elementwise("Complex", "A complex number from its parts.", "(real: T, imag: T) -> (out: Tout)",
                 "T: {float, double} = float; Tout: {complex64, complex128} = complex64", ComplexTile),

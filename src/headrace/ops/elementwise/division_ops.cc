@@ -1,5 +1,6 @@
 // Quotients, remainders and powers, and the products that are guarded against zero.
 #include <cmath>
+#include <functional>
 
 #include "headrace/ops/elementwise/elementwise_op.h"
 #include "headrace/ops/elementwise/scalar_tile.h"
@@ -16,6 +17,9 @@ namespace {
 // Dividing the lowest integer by -1 would trap, so -1 never reaches the instruction.
 constexpr auto kQuotient = []<class T>(T x, T y) {
   if (y == 0) ThrowDivisionByZero();
+  // Doubles divide several times as fast, and exactly enough below 2^52.
+  const auto wide = static_cast<double>(x);
+  if (std::abs(wide) < 0x1p52) return static_cast<T>(static_cast<int64_t>(wide / static_cast<double>(y)));
   return std::is_signed_v<T> && y == T(-1) ? scalar::Negate(x) : static_cast<T>(x / y);
 };
 
@@ -27,18 +31,24 @@ constexpr auto kRemainder = []<class T>(T x, T y) {
   }
 };
 
+// 1 or 0, without a branch that mixed signs would mispredict.
 template <class T>
-bool WasRoundedUp(T remainder, T y) {
-  return remainder != 0 && std::signbit(remainder) != std::signbit(y);
+T RoundedUp(T remainder, T y) {
+  return static_cast<T>(static_cast<int>(remainder != 0) &
+                        static_cast<int>(std::less()(remainder, T(0)) != std::less()(y, T(0))));
 }
 
 constexpr auto kFloorQuotient = []<class T>(T x, T y) {
-  return static_cast<T>(kQuotient(x, y) - (WasRoundedUp(kRemainder(x, y), y) ? 1 : 0));
+  return static_cast<T>(kQuotient(x, y) - RoundedUp(kRemainder(x, y), y));
 };
 
 constexpr auto kFloorRemainder = []<class T>(T x, T y) {
   const T remainder = kRemainder(x, y);
-  return WasRoundedUp(remainder, y) ? static_cast<T>(remainder + y) : remainder;
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(remainder + RoundedUp(remainder, y) * y);
+  } else {
+    return RoundedUp(remainder, y) != 0 ? remainder + y : remainder;
+  }
 };
 
 constexpr auto kPower = []<class T>(T x, T y) {
@@ -71,9 +81,9 @@ simd::Tile ScalarTile(const KernelSetup& setup) {
   return BinaryScalarTile(setup, kTypes, kFunction, 10);
 }
 
-template <simd::Binary kOp, auto kFunction, auto kOthers>
+template <simd::Tile (*kOfFloats)(), auto kFunction, auto kOthers>
 simd::Tile VectorOrScalarTile(const KernelSetup& setup) {
-  if (setup.input_type(0) == DataType::kFloat) return simd::BinaryTile(kOp);
+  if (setup.input_type(0) == DataType::kFloat) return kOfFloats();
   return BinaryScalarTile(setup, kOthers, kFunction, 40);
 }
 
@@ -153,10 +163,10 @@ constexpr std::array kOps = {
     Remainder("TruncateMod"),
     WithLowering(
         Elementwise("Pow", "x to the power y.", kBinarySignature, kAnySignedNumber,
-                    VectorOrScalarTile<simd::Binary::kPower, kPower, Types<double>() + kSignedIntegers + kComplexes>),
+                    VectorOrScalarTile<simd::PowerTile, kPower, Types<double>() + kSignedIntegers + kComplexes>),
         LowerCommonPowers),
     Elementwise("Atan2", "The angle of the point (x, y).", "(y: T, x: T) -> (z: T)", kAnyFloat,
-                VectorOrScalarTile<simd::Binary::kAtan2, kAtan2, Types<double>{}>),
+                VectorOrScalarTile<simd::Atan2Tile, kAtan2, Types<double>{}>),
     Elementwise("NextAfter", "The next float after x1 in the direction of x2.", "(x1: T, x2: T) -> (output: T)",
                 "T: {double, float} = float", ScalarTile<kNextAfter, kFloats>),
     Guarded("DivNoNan", "x / y, or 0 where y is 0.", LowerDivNoNan),

@@ -13,11 +13,12 @@ using simd::Unary;
 
 constexpr Types<double> kDoubles;
 
-// Vector code for float32, and a function of one element for the other types.
+// Vector code where there is some, and else a function of one element.
 template <Unary kOp, auto kFunction, auto kOthers, int kCycles>
 simd::Tile UnaryTile(const KernelSetup& setup) {
   if (setup.input_type(0) == DataType::kFloat) return simd::UnaryTile(kOp);
-  return UnaryScalarTile(setup, kOthers, kFunction, kCycles);
+  const simd::Tile tile = setup.input_type(0) == DataType::kDouble ? simd::UnaryTileOfDoubles(kOp) : simd::Tile();
+  return tile ? tile : UnaryScalarTile(setup, kOthers, kFunction, kCycles);
 }
 
 template <Unary kOp, auto kFunction>

@@ -5,6 +5,7 @@
 #include "headrace/ops/elementwise/elementwise_op.h"
 #include "headrace/ops/quantize/channels.h"
 #include "headrace/ops/reduction/reducer.h"
+#include "headrace/simd/unary.h"
 #include "headrace/tensor/type_dispatch.h"
 
 namespace headrace {
@@ -64,11 +65,13 @@ void LowerFakeQuant(Rewriter& rw, const Node& node) {
                                                {"narrow_range", node.attrs.Get("narrow_range")},
                                                {"per_channel", node.Is("FakeQuantWithMinMaxVarsPerChannel")}},
                                               nullptr);
-  Value* above = rw.Add("Sub", {Clamp(rw, node.input(0), grid), grid[kLow]});
   // One of TensorFlow's three divides where the others multiply, which decides some ties.
-  Value* level = node.Is("FakeQuantWithMinMaxVars") ? rw.Add("RealDiv", {above, grid[kStep]})
-                                                    : rw.Add("Mul", {above, grid[kStepsPerUnit]});
-  rw.Replace("Mul", {RoundHalfUp(rw, rw.Add("Sub", {level, grid[kZeroLevel]})), grid[kStep]});
+  const bool divide = node.Is("FakeQuantWithMinMaxVars");
+  Value* level =
+      rw.Add("_GridLevel",
+             {Clamp(rw, node.input(0), grid), grid[kLow], grid[divide ? kStep : kStepsPerUnit], grid[kZeroLevel]},
+             {{"divide", divide}});
+  rw.Replace("Mul", {level, grid[kStep]});
 }
 
 void ScaledGridShape(ShapeContext& c) {
@@ -195,6 +198,9 @@ constexpr std::array kOps = {
                           "signed_input: bool = true; range_given: bool = true; T: {bfloat16, half, float, double}; "
                           "narrow_range: bool = false; axis: int = -1"),
     QuantizeAndDequantize("QuantizeAndDequantizeV4", kWithRange, kRounding),
+    Elementwise("_GridLevel", "The nearest level of a nudged grid, counted from the one at zero.",
+                "(x: float, low: float, factor: float, zero_level: float) -> (level: float)", "divide: bool",
+                [](const KernelSetup& setup) { return simd::GridLevelTile(setup.attrs().Bool("divide")); }),
     OpDef{.name = "_NudgedGrid",
           .summary = "The levels of the FakeQuant ops.",
           .signature = "(min: float, max: float) -> "

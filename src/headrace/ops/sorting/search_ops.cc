@@ -45,17 +45,29 @@ void RunBound(RunContext& run) {
   StoreIndices(places, run.Output(0));
 }
 
+template <class T>
+void Bucketize(std::span<const float> boundaries, const T* values, int64_t count, int32_t* buckets) {
+  // Among few boundaries, comparing a block of values with each of them beats searching.
+  constexpr int kBlock = 16;
+  int64_t i = 0;
+  for (; boundaries.size() <= 32 && i + kBlock <= count; i += kBlock) {
+    std::array<int32_t, kBlock> reached{};
+    for (const float boundary : boundaries) {
+      for (int k = 0; k < kBlock; ++k) reached[k] += values[i + k] < boundary ? 0 : 1;
+    }
+    std::ranges::copy(reached, buckets + i);
+  }
+  for (; i < count; ++i) buckets[i] = static_cast<int32_t>(PlaceAmong<true>(boundaries, values[i]));
+}
+
 Kernel MakeBucketize(const KernelSetup& setup) {
   std::vector<float> boundaries = setup.attrs().Floats("boundaries");
   if (!std::ranges::is_sorted(boundaries)) throw InvalidArgument("the boundaries must be sorted");
   return [boundaries = std::move(boundaries)](RunContext& run) {
     const std::span<int32_t> buckets = run.Output<int32_t>(0);
     ParallelFor(std::ssize(buckets), SearchCycles(std::ssize(boundaries)), [&](int64_t begin, int64_t end) {
-      Dispatch(kFloats + kIndexTypes, run.Input(0).dtype(), [&]<class T>() {
-        const std::span<const T> values = run.Input<T>(0);
-        for (int64_t i = begin; i < end; ++i)
-          buckets[i] = static_cast<int32_t>(PlaceAmong<true>(std::span(boundaries), values[i]));
-      });
+      Dispatch(kFloats + kIndexTypes, run.Input(0).dtype(),
+               [&]<class T>() { Bucketize(boundaries, &run.Input<T>(0)[begin], end - begin, &buckets[begin]); });
     });
   };
 }
