@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "headrace/base/small_copy.h"
+
 namespace headrace::c_api {
 namespace {
 
@@ -47,9 +49,8 @@ void PointAt(TF_TString& string, std::string_view bytes) {
     string = {{bytes.size() << 2 | static_cast<uint64_t>(Form::kView), reinterpret_cast<uintptr_t>(bytes.data()), 0}};
     return;
   }
-  TF_TString small{{bytes.size() << 2, 0, 0}};
-  bytes.copy(reinterpret_cast<char*>(&small) + 1, bytes.size());
-  string = small;
+  string = {{bytes.size() << 2, 0, 0}};
+  CopyBytes(bytes.data(), reinterpret_cast<char*>(&string) + 1, bytes.size());
 }
 
 }  // namespace headrace::c_api

@@ -19,6 +19,7 @@ class CheckpointReader {
   // `slice` is empty for the whole tensor, or else as in "200 2 100,100:-": the full shape, then each axis's start and
   // length. Throws NOT_FOUND if there is no such tensor, and DATA_LOSS if it is damaged.
   Tensor Read(std::string_view name, std::string_view slice) const;
+  bool Contains(std::string_view name) const { return index_.entries.contains(name); }
 
   // For a checkpoint of TensorFlow 2 objects: the name that each variable is stored under, by its object's number.
   std::map<int, std::string> VariableKeys() const;

@@ -42,11 +42,13 @@ void CsvIndex::Scan(std::string_view text, const CsvDialect& dialect) {
     record_ends_ = Buffer(needed * int64_t{sizeof(uint32_t)});
     capacity_ = needed;
   }
+  field_ends()[-1] = UINT32_MAX;
   record_ends()[0] = 0;
   simd::CsvScan scan{dialect.delimiter, dialect.has_quotes, field_ends(), record_ends() + 1};
   simd::ScanCsv(text, scan);
   num_lines_ = scan.num_lines;
   is_ascii_ = scan.is_ascii;
+  has_quotes_ = scan.found_quotes;
   is_regular_ = !scan.is_irregular && !scan.ends_in_quotes;
   num_records_ = scan.num_records;
   const int64_t fields = is_regular_ ? scan.num_fields : ScanByteByByte(dialect);

@@ -40,6 +40,7 @@ class CsvIndex {
   // Line ends, those within quotes included.
   int64_t num_lines() const { return num_lines_; }
   bool is_ascii() const { return is_ascii_; }
+  bool has_quotes() const { return has_quotes_; }
   // Whether all quotes come in pairs around whole fields, as TensorFlow demands.
   bool is_regular() const { return is_regular_; }
   // In the order of their records.
@@ -62,6 +63,10 @@ class CsvIndex {
       visit(record, std::string_view(text + begin, *end - begin));
     }
   }
+  // The same fields, of at most simd::kMostCsvFields records. One that follows CR LF starts with the LF.
+  simd::CsvFields Fields(int64_t field, int64_t first, int64_t last) const {
+    return {text_.data(), field_ends() + record_ends()[first] + field, num_fields(first), last - first, has_quotes_};
+  }
   // Without its line end.
   std::string_view Record(int64_t record) const {
     const uint32_t begin = RecordStart(record);
@@ -75,7 +80,8 @@ class CsvIndex {
   }
 
  private:
-  uint32_t* field_ends() const { return reinterpret_cast<uint32_t*>(field_ends_.data()); }
+  // Comes after a -1, for the end of what is before the first field.
+  uint32_t* field_ends() const { return reinterpret_cast<uint32_t*>(field_ends_.data()) + 1; }
   // Starts with a 0, for the start of the first record.
   uint32_t* record_ends() const { return reinterpret_cast<uint32_t*>(record_ends_.data()); }
   // Returns how many fields there are.
@@ -89,6 +95,7 @@ class CsvIndex {
   int64_t num_lines_ = 0;
   bool is_ascii_ = true;
   bool is_regular_ = true;
+  bool has_quotes_ = false;
   std::vector<BadQuote> bad_quotes_;
 };
 

@@ -202,7 +202,10 @@ StrictCsvReader::Block StrictCsvReader::Next(int64_t wanted) {
     Tensor& column = block.columns.emplace_back(schema_->type(c), Shape{block.rows});
     if (column.dtype() == DataType::kString) column.Hold(owners);
   }
-  ParallelTasks(std::ssize(pieces), [&](int64_t i) { Convert(pieces[i], block.columns); });
+  // Neighbours go to one thread, since they write to the same cache lines.
+  ParallelFor(std::ssize(pieces), kChunkBytes, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) Convert(pieces[i], block.columns);
+  });
   for (size_t i = 0; i < pieces.size(); ++i) {
     std::ranges::move(pieces[i].faults, std::back_inserter(block.faults));
     pending_[i]->next_record += pieces[i].records;
@@ -248,7 +251,7 @@ StrictCsvReader::Chunk* StrictCsvReader::ReadChunk() {
     std::atomic_thread_fence(std::memory_order_acquire);
     chunk.source = std::move(spare_texts_.front());
     spare_texts_.pop_front();
-    chunk.source->unescaped = StringHeap();
+    chunk.source->unescaped = StringHeap(kChunkBytes);
   } else {
     chunk.source = std::make_shared<CsvText>();
   }

@@ -1,6 +1,7 @@
 #include "headrace/formats/csv/strict_schema.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "headrace/formats/csv/numbers.h"
 #include "headrace/tensor/type_dispatch.h"
@@ -10,10 +11,23 @@ namespace {
 
 constexpr auto kColumnTypes = kFloats + kIndexTypes + kStrings;
 
-// Records are converted column by column, so many at a time that their text and index stay in L1, but at least enough
-// to fill a cache line of each column.
-constexpr int64_t kTileFields = 2048;
-constexpr int64_t kFewestTileRecords = 16;
+template <class Visit>
+void ForEachBit(uint64_t bits, const Visit& visit) {
+  for (; bits != 0; bits &= bits - 1) visit(std::countr_zero(bits));
+}
+
+// Replaces fields of a regular text by what they hold.
+void Unquote(std::span<std::string_view> fields, StringHeap& heap) {
+  const uint64_t escaped = simd::StripQuotes(fields);
+  if (escaped == 0) return;
+  size_t bytes = simd::kCsvPadding;
+  ForEachBit(escaped, [&](int i) { bytes += fields[i].size(); });
+  char* next = heap.Allocate(bytes);
+  ForEachBit(escaped, [&](int i) {
+    fields[i] = {next, simd::UnescapeQuotes(fields[i], next)};
+    next += fields[i].size();
+  });
+}
 
 void CheckIncreasing(std::span<const int64_t> fields, std::string_view name) {
   if (fields.empty() || (fields[0] >= 0 && std::ranges::adjacent_find(fields, std::greater_equal()) == fields.end())) {
@@ -91,20 +105,25 @@ void StrictCsvSchema::Store(size_t column, std::string_view text, Tensor& into, 
 template <class T>
 void StrictCsvSchema::ConvertColumn(const Column& column, const CsvIndex& index, int64_t first, int64_t last, T* values,
                                     StringHeap& heap, std::vector<int64_t>& failed) const {
-  const bool may_be_quoted = dialect_.has_quotes;
-  const bool tries_short = !na_is_number_;
-  index.ForEachField(column.field, first, last, [&](int64_t record, std::string_view text) {
-    T& value = values[record - first];
-    const bool is_quoted = may_be_quoted && !text.empty() && text[0] == '"';
-    if constexpr (std::is_same_v<T, std::string_view>) {
-      if (is_quoted) text = UnquoteField(text, heap);
-    } else {
-      // An escaped quote makes the number invalid, or else the text is na_value; either way the caller sees to it.
-      if (is_quoted) text = {text.data() + 1, text.size() - 2};
-      if (tries_short && ParseShortNumber(text, value)) return;
+  const int64_t count = last - first;
+  if constexpr (std::is_same_v<T, std::string_view>) {
+    index.ForEachField(column.field, first, last,
+                       [=](int64_t record, std::string_view text) { values[record - first] = text; });
+    if (index.has_quotes()) Unquote({values, values + count}, heap);
+    const size_t na_size = na_value_.size();
+    for (int64_t i = 0; i < count; ++i) {
+      if (!values[i].empty() && values[i].size() != na_size) continue;
+      if (!Parse(column, values[i], values[i])) failed.push_back(first + i);
     }
-    if (!Parse(column, text, value)) failed.push_back(record);
-  });
+  } else {
+    const uint64_t left = na_is_number_ ? ~uint64_t{0} >> (64 - count)
+                                        : simd::ParseShortFields(index.Fields(column.field, first, last), values);
+    ForEachBit(left, [&](int i) {
+      std::string_view text = index.Field(first + i, column.field);
+      if (index.has_quotes()) Unquote({&text, 1}, heap);
+      if (!Parse(column, text, values[i])) failed.push_back(first + i);
+    });
+  }
 }
 
 std::vector<int64_t> StrictCsvSchema::Convert(const CsvIndex& index, int64_t first, int64_t last,
@@ -116,9 +135,10 @@ std::vector<int64_t> StrictCsvSchema::Convert(const CsvIndex& index, int64_t fir
       failed.push_back(begin++);
       continue;
     }
-    const int64_t limit = std::min(last, begin + std::max(kFewestTileRecords, kTileFields / fields));
+    const int64_t limit = std::min(last, begin + simd::kMostCsvFields);
     int64_t end = begin + 1;
     while (end < limit && index.num_fields(end) == fields) ++end;
+    // Neighbouring columns share these records' cache lines.
     for (size_t c = 0; c < columns_.size(); ++c) {
       Dispatch(kColumnTypes, columns[c].dtype(), [&]<class T>() {
         T* values = reinterpret_cast<T*>(columns[c].bytes()) + row + (begin - first);

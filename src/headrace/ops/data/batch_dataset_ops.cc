@@ -2,6 +2,7 @@
 #include "headrace/ops/data/combinators.h"
 #include "headrace/ops/data/dataset_op.h"
 #include "headrace/ops/data/slices.h"
+#include "headrace/ops/sparse/serialized_sparse.h"
 #include "headrace/tensor/strided_copy.h"
 #include "headrace/tensor/type_dispatch.h"
 
@@ -69,8 +70,7 @@ PartialShape OpenShape(const Tensor& sizes) {
 }
 
 // The shape that holds component `c` of every element: `wanted`, with its open sizes as large as they need be.
-// A component that exceeds a given size throws `too_large`.
-Shape Enclosing(const PartialShape& wanted, std::span<const Element> elements, size_t c, Code too_large) {
+Shape Enclosing(const PartialShape& wanted, std::span<const Element> elements, size_t c) {
   Ints sizes;
   for (const Dim size : wanted) sizes.push_back(size.known() ? size.value() : 0);
   for (const Element& element : elements) {
@@ -80,7 +80,7 @@ Shape Enclosing(const PartialShape& wanted, std::span<const Element> elements, s
     }
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (wanted[axis].known() && shape[axis] > sizes[axis]) {
-        throw Error(too_large, StrCat("component ", c, " has the shape ", shape, ", which does not fit into ", wanted));
+        throw DataLoss("component ", c, " has the shape ", shape, ", which does not fit into ", wanted);
       }
       sizes[axis] = std::max(sizes[axis], shape[axis]);
     }
@@ -122,7 +122,7 @@ class PaddedBatchDataset final : public Batching {
   }
 
   Tensor Pad(std::span<const Element> elements, size_t c) const {
-    const Shape row = Enclosing(shapes_[c], elements, c, Code::kDataLoss);
+    const Shape row = Enclosing(shapes_[c], elements, c);
     Tensor batch(paddings_[c].dtype(), Shape{std::ssize(elements)} + row);
     DispatchSize(batch.element_size(),
                  [&]<class T>() { Repeat(paddings_[c].scalar<T>(), batch.size(), batch.values<T>().data()); });
@@ -143,6 +143,50 @@ class PaddedBatchDataset final : public Batching {
   ElementSpec types_;
   std::vector<PartialShape> shapes_;
   Element paddings_;
+};
+
+// Each batch is a serialized sparse tensor with every number of its elements, zeros included.
+class DenseToSparseBatchDataset final : public Batching {
+ public:
+  explicit DenseToSparseBatchDataset(const DatasetNode& node)
+      : Batching(node.spec(), node.Source(), node.AtLeast(1, 1, "batch_size"), false),
+        types_{input_->spec().types, {}},
+        row_(OpenShape(node.Input(2))) {
+    if (types_.types.size() != 1) throw InvalidArgument("elements must have one component, not ", types_.types.size());
+  }
+
+ private:
+  IteratorPtr MakeIterator(const RunState& state) const override {
+    return Joining(state, [this](std::span<const Element> elements) {
+      for (const Element& element : elements) types_.Check(element);
+      return Element{SerializeSparse(Gather(elements), DataType::kVariant)};
+    });
+  }
+
+  SparseTensor Gather(std::span<const Element> elements) const {
+    const Shape shape = Shape{std::ssize(elements)} + Enclosing(row_, elements, 0);
+    std::vector<const Tensor*> parts;
+    int64_t count = 0;
+    for (const Element& element : elements) count += parts.emplace_back(element.data())->size();
+    SparseTensor batch{Tensor(DataType::kInt64, {count, shape.rank()}), Tensor(types_.types[0], {count}),
+                       Tensor::Vector(shape.dims())};
+    int64_t* index = batch.indices.values<int64_t>().data();
+    int64_t offset = 0;
+    for (int64_t row = 0; row < std::ssize(parts); ++row) {
+      const Tensor& part = *parts[row];
+      batch.values.CopyFrom(part, std::exchange(offset, offset + part.size()));
+      const auto strides = StridesOf(part.shape());
+      for (int64_t i = 0; i < part.size(); ++i) {
+        *index++ = row;
+        for (int axis = 0; axis < part.rank(); ++axis) *index++ = i / strides[axis] % part.dim(axis);
+      }
+    }
+    batch.values.Keep(parts);
+    return batch;
+  }
+
+  ElementSpec types_;
+  PartialShape row_;
 };
 
 // The rows of each element of its input.
@@ -177,8 +221,9 @@ class UnbatchDataset final : public Transformation {
   }
 };
 
-void BatchesWithVectorShape(ShapeContext& c, int vector) {
-  for (int i = 0; i < c.num_inputs(); ++i) c.InputOfRank(i, i == vector ? 1 : 0);
+template <int kVector>
+void ScalarsButOneVector(ShapeContext& c) {
+  for (int i = 0; i < c.num_inputs(); ++i) c.InputOfRank(i, i == kVector ? 1 : 0);
   ScalarShape(c);
 }
 
@@ -251,7 +296,18 @@ constexpr OpDef kUnbatch = {.name = "UnbatchDataset",
                             .shape = AllAreScalars,
                             .kernel = Makes<UnbatchDataset>};
 
+constexpr OpDef kDenseToSparse = {
+    .name = "DenseToSparseBatchDataset",
+    .summary = "Batches elements of different shapes into sparse tensors.",
+    .signature = "(input_dataset: variant, batch_size: int64, row_shape: int64) -> (handle: variant)",
+    .attrs = HEADRACE_SPEC_ATTRS,
+    .traits = kMakesDataset,
+    .shape = ScalarsButOneVector<2>,
+    .kernel = Makes<DenseToSparseBatchDataset>};
+
 constexpr std::array kOps = {
+    kDenseToSparse,
+    Version(kDenseToSparse, "ExperimentalDenseToSparseBatchDataset"),
     kBatch,
     Version(kBatch, "BatchDataset", HEADRACE_SPEC_ATTRS HEADRACE_METADATA_ATTR,
             "(input_dataset: variant, batch_size: int64) -> (handle: variant)"),
@@ -271,7 +327,7 @@ constexpr std::array kOps = {
           .signature = "(input_dataset: variant, batch_sizes: int64, drop_remainder: bool) -> (handle: variant)",
           .attrs = HEADRACE_SPEC_ATTRS,
           .traits = kMakesDataset,
-          .shape = [](ShapeContext& c) { BatchesWithVectorShape(c, 1); },
+          .shape = ScalarsButOneVector<1>,
           .kernel = Makes<RebatchDataset>},
 };
 

@@ -44,6 +44,7 @@ class DatasetNode {
 
   const RunState& state() const { return run_.state(); }
   int num_inputs() const { return run_.num_inputs(); }
+  std::span<const Tensor* const> inputs() const { return run_.inputs(); }
   const Attrs& attrs() const { return fixed_.attrs; }
   // An attribute that older versions of the op lack.
   bool Flag(std::string_view attr) const { return attrs().Has(attr) && attrs().Bool(attr); }
@@ -122,6 +123,13 @@ std::shared_ptr<Dataset> DatasetOf(ElementSpec spec, std::vector<Element> elemen
 // resource goes with its last handle.
 void SetNewResource(RunContext& run, std::shared_ptr<Object> resource);
 
+// The T that a resource scalar holds, or null if it is a NoResource op's.
+template <class T>
+std::shared_ptr<T> SharedResource(const Tensor& handle) {
+  if (handle.scalar<Object*>() == nullptr) return nullptr;
+  return std::static_pointer_cast<T>(handle.object<T>().shared_from_this());
+}
+
 // What a node's output_types and output_shapes say.
 ElementSpec DeclaredSpec(const Attrs& attrs);
 
@@ -157,6 +165,24 @@ inline constexpr Trait kMakesDataset = Trait::kPure | Trait::kPassesTensors;
 inline constexpr Trait kMakesStatefulDataset = Trait::kReadsState | Trait::kPassesTensors;
 // A pass over a dataset may call any function.
 inline constexpr Trait kRunsDataset = Trait::kWritesState | Trait::kPassesTensors;
+
+constexpr OpDef NoResource(std::string_view name) {
+  return {.name = name,
+          .summary = "A handle to nothing, which has a dataset keep a state of its own.",
+          .signature = "() -> (handle: resource)",
+          .traits = Trait::kPure | Trait::kPassesTensors,
+          .shape = ScalarShape,
+          .kernel = [](const KernelSetup& /*setup*/) -> Kernel {
+            return [](RunContext& run) { SetNewResource(run, nullptr); };
+          }};
+}
+
+constexpr OpDef Release(std::string_view name) {
+  return {.name = name,
+          .summary = "Gives up a handle. The resource goes with its last user.",
+          .signature = "(handle: resource, deleter: variant) -> ()",
+          .kernel = [](const KernelSetup& /*setup*/) -> Kernel { return [](RunContext& /*run*/) {}; }};
+}
 
 // Another version of an op, with another name and, if they are given, other attributes and another signature.
 constexpr OpDef Version(OpDef op, std::string_view name, std::string_view attrs = {}, std::string_view signature = {}) {

@@ -9,13 +9,14 @@ namespace {
 // Keeps `cycle` datasets open, each made by a function of one input element, and takes `block` elements from each.
 class InterleaveDataset : public Transformation {
  public:
-  // In TensorFlow's parallel versions, an error takes the turn of an element.
-  InterleaveDataset(const DatasetNode& node, int64_t cycle, int64_t block, bool errors_take_turns)
-      : Transformation(node),
-        function_(node.Bind("f")),
-        cycle_(cycle),
-        block_(block),
-        errors_take_turns_(errors_take_turns) {}
+  // In TensorFlow's parallel versions, an error takes the turn of an element, and an endless input is taken to give
+  // endless output.
+  InterleaveDataset(const DatasetNode& node, int64_t cycle, int64_t block, bool is_parallel)
+      : Transformation(node), function_(node.Bind("f")), cycle_(cycle), block_(block), is_parallel_(is_parallel) {}
+
+  int64_t Cardinality(const RunState& state, Effort effort) const override {
+    return is_parallel_ && input_->Cardinality(state, effort) == kInfinite ? kInfinite : kUnknown;
+  }
 
  protected:
   BoundFunction function_;
@@ -29,7 +30,7 @@ class InterleaveDataset : public Transformation {
       try {
         if (!Draw(state, element)) return false;
       } catch (const Error&) {
-        if (dataset_.errors_take_turns_) {
+        if (dataset_.is_parallel_) {
           if (!slots_[turn_]) Fill(EmptyIterator());
           CountElement();
         }
@@ -87,7 +88,7 @@ class InterleaveDataset : public Transformation {
 
   int64_t cycle_;
   int64_t block_;
-  bool errors_take_turns_;
+  bool is_parallel_;
 };
 
 class FlatMapDataset final : public InterleaveDataset {

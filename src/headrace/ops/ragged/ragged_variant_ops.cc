@@ -1,19 +1,8 @@
 #include "headrace/ops/ragged/ragged_input.h"
+#include "headrace/ops/ragged/ragged_variant.h"
 
 namespace headrace {
 namespace {
-
-// Its splits are valid and cover the values exactly.
-struct RaggedVariant final : Object {
-  static constexpr std::string_view kKind = "a ragged tensor";
-  std::string_view kind() const override { return kKind; }
-
-  // How many rows there are at a level, the last of which is that of the values.
-  int64_t rows(size_t level) const { return level < splits.size() ? splits[level].size() - 1 : values.dim(0); }
-
-  std::vector<Tensor> splits;
-  Tensor values;
-};
 
 // The rows [begin, end) of the first level.
 std::shared_ptr<Object> SliceRows(std::span<const RowSplits> levels, DataType splits_dtype, const Tensor& values,

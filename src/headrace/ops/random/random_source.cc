@@ -20,11 +20,7 @@ Philox FromSeed(const Tensor& seed) {
 }
 
 Philox FromAttributes(const Attrs& attrs) {
-  if (attrs.Has("seed") && (attrs.Int("seed") != 0 || attrs.Int("seed2") != 0)) {
-    return {static_cast<uint64_t>(attrs.Int("seed")), 0, static_cast<uint64_t>(attrs.Int("seed2"))};
-  }
-  std::random_device entropy;
-  return {Joined(entropy(), entropy()), 0, Joined(entropy(), entropy())};
+  return attrs.Has("seed") ? SeededGenerator(attrs.Int("seed"), attrs.Int("seed2")) : SeededGenerator(0, 0);
 }
 
 void CheckAlgorithm(const Tensor& algorithm) {
@@ -64,6 +60,12 @@ class RandomSource::Stream final : public Object {
   Philox start_;
   std::atomic<uint64_t> used_ = 0;
 };
+
+Philox SeededGenerator(int64_t seed, int64_t seed2) {
+  if (seed != 0 || seed2 != 0) return {static_cast<uint64_t>(seed), 0, static_cast<uint64_t>(seed2)};
+  std::random_device entropy;
+  return {Joined(entropy(), entropy()), 0, Joined(entropy(), entropy())};
+}
 
 void CheckSeedShapes(ShapeContext& c, Seeding seeding, int first) {
   if (seeding == Seeding::kSeed) c.SameShape(c.Input(first), {2}, "the seed and a pair");

@@ -27,6 +27,9 @@ constexpr Trait TraitsOf(Seeding seeding) {
 // TensorFlow sets so many blocks aside for each number that an op draws.
 inline constexpr uint64_t kBlocksPerDraw = 256;
 
+// The generator of a pair of seeds, or of the system's entropy if both are zero.
+simd::Philox SeededGenerator(int64_t seed, int64_t seed2);
+
 // The part of a shape rule for the inputs that seed an op, which begin at `first`.
 void CheckSeedShapes(ShapeContext& c, Seeding seeding, int first);
 
