@@ -26,7 +26,8 @@ class ByteReader {
   template <class T>
   T Fixed() {
     T value;
-    std::memcpy(&value, Bytes(sizeof(T)).data(), sizeof(T));
+    const std::string_view bytes = Bytes(sizeof(T));
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 
