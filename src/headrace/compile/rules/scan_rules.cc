@@ -61,7 +61,7 @@ struct Trail {
     }
     const Node* scan = Rewriter::Producer(value, "_StatelessScan");
     const auto has_no_other_use = [&](const Value* output) { return output->uses == (output == value ? 1 : 0); };
-    if (scan == nullptr || !std::ranges::all_of(scan->outputs, has_no_other_use) || !IsPure(*scan)) return std::nullopt;
+    if (scan == nullptr || scan->pinned || !std::ranges::all_of(scan->outputs, has_no_other_use) || !IsPure(*scan)) return std::nullopt;
     std::ranges::reverse(nodes);
     return Trail{scan, value, std::move(nodes)};
   }
