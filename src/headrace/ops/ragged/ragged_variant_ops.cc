@@ -30,7 +30,8 @@ void ToVariantShape(ShapeContext& c) {
 Kernel MakeToVariant(const KernelSetup& setup) {
   return [batched = setup.attrs().Bool("batched_input"), dtype = setup.attrs().Type("Tsplits")](RunContext& run) {
     const int ragged_rank = run.num_inputs() - 1;
-    const Tensor values = run.Input(ragged_rank);  // Owned, so that its slices are.
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a copy is owned, and so are its slices.
+    const Tensor values = run.Input(ragged_rank);
     Tensor& encoded = run.Output(0);
     if (ragged_rank == 0) {
       for (int64_t i = 0; i < encoded.size(); ++i) {

@@ -68,7 +68,7 @@ class Decoder {
       if (converter_.isValid()) {
         c = Convert(text, at);
       } else {
-        U8_NEXT(text.data(), at, size, c);
+        U8_NEXT(text.data(), at, size, c);  // NOLINT(bugprone-inc-dec-in-conditions): inside ICU's macro.
       }
       visit(c, start);
     }
