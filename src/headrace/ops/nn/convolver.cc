@@ -65,8 +65,8 @@ PartialShape ConvolvedShape(ShapeContext& c, const WindowSpec& spec, const Parti
   }
   const PartialShape output = spec.OutputShape(c, input, filter).With(spec.channel_axis(), outputs);
   if (output.known() && filter.known()) {
-    c.SetMultiplies(static_cast<double>(output.num_elements().value() / outputs.value()) *
-                    static_cast<double>(filter.num_elements().value()));
+    const int64_t pixels = output.num_elements().value() / outputs.value();
+    c.SetMultiplies(static_cast<double>(pixels) * static_cast<double>(filter.num_elements().value()));
   }
   return output;
 }
