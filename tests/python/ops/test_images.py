@@ -43,7 +43,9 @@ def test_scale_and_translate_with_every_kernel():
     def scaled(images, scale, shift):
         kernels = ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]
         return [
-            raw.ScaleAndTranslate(images=images, size=[7, 9], scale=scale, translation=shift, kernel_type=k, antialias=a)
+            raw.ScaleAndTranslate(
+                images=images, size=[7, 9], scale=scale, translation=shift, kernel_type=k, antialias=a
+            )
             for k in kernels
             for a in (False, True)
         ]
@@ -125,7 +127,9 @@ def test_boxes_are_drawn_as_far_as_they_are_inside(channels):
         ]
 
     corners = uniform(2, 13, 2) - 0.3
-    expect_same(drawn, uniform(2, 20, 25, channels), np.concatenate([corners, corners + uniform(2, 13, 2, seed=1) - 0.1], 2))
+    expect_same(
+        drawn, uniform(2, 20, 25, channels), np.concatenate([corners, corners + uniform(2, 13, 2, seed=1) - 0.1], 2)
+    )
 
 
 def test_every_version_of_non_max_suppression():

@@ -104,7 +104,7 @@ def test_tails_reach_a_dense_layer_through_reshapes():
     expect_same(layers, floats(3, 5, 6))
 
 
-SIZES = dict(a=2, b=7, c=5, d=19, e=3, z=0, o=1)
+SIZES = {"a": 2, "b": 7, "c": 5, "d": 19, "e": 3, "z": 0, "o": 1}
 EQUATIONS = [
     *["abc,cd->abd", "abc,cde->abde", "abcd,cde->abe", "abc,dc->dab", "cb,abd->adc", "ab,b->a", "a,a->", "ab,cd->cabd"],
     *["aecd,abcd->acbe", "acbe,aecd->abcd", "abc,abc->abc", "bac,dac->bda", "abb,cde->ac", "ab,bc->aac", "az,zb->ab"],

@@ -19,7 +19,7 @@ void IgnoreWarning(png_structp /*png*/, png_const_charp /*text*/) {}
 void ReadBytes(png_structp png, png_bytep into, size_t size) {
   auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(png));
   if (size > rest.size()) png_error(png, "it is cut short");
-  std::copy_n(rest.data(), size, into);
+  std::copy_n(rest.begin(), size, into);
   rest.remove_prefix(size);
 }
 

@@ -51,8 +51,9 @@ Kernel FilterKernel(std::function<AxisFilter(const RunContext&, int, int64_t, in
     const AxisFilter& down = filters[0];
     const AxisFilter& across = filters[1];
     const float scale = 1 / (down.divisor * across.divisor);
-    const auto cycles = static_cast<double>(std::ssize(down.taps()) / out.height * in.row_size() / 4 +
-                                            std::ssize(across.taps()) * in.channels);
+    const int64_t taps_down = CeilDiv(std::ssize(down.taps()), out.height);
+    const double cycles = static_cast<double>(taps_down * in.row_size()) / 4 +
+                          static_cast<double>(std::ssize(across.taps()) * in.channels);
     ParallelFor(out.batch * out.height, cycles, [&](int64_t begin, int64_t end) {
       const Scratch<float> summed(in.row_size() + simd::kRowSlack);
       const Scratch<float> finished(out.row_size() + simd::kRowSlack);

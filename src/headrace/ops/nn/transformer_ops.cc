@@ -97,7 +97,7 @@ void Attend(RunContext& run, const std::vector<std::string>& labels, float scale
     return;
   }
   const bool keys_are_rows = labels[1].back() == kDepth;
-  const auto cycles = static_cast<double>(count * (3 + (depth + width) / 16));
+  const double cycles = static_cast<double>(count) * (3 + static_cast<double>(depth + width) / 16);
   // Each task packs the heads that it touches, so heads are split only if there are too few to go round.
   const int64_t heads = run.Output(0).size() / width / rows;
   const int64_t threads = CurrentThreads();
