@@ -102,7 +102,7 @@ def graph_of(table: Table) -> bytes:
 
 
 def headrace(table: Table, library: Path, graph: bytes) -> Reader:
-    """Every batch is fetched through the C API."""
+    """Like its peers, it is timed until the columns are in its own memory, and hands them to Python for the check."""
     os.environ["HEADRACE_ALLOW_READ"] = str(table.path.parent)
     session = Session(Library(str(library)), graph, config=CONFIG)
     call = Call(session, {}, [f"next:{i}" for i in range(len(table.types))])
@@ -122,7 +122,7 @@ def headrace(table: Table, library: Path, graph: bytes) -> Reader:
         each_batch(lambda: batches.append(call.values()))
         return (np.concatenate([part.array for part in parts]) for parts in zip(*batches, strict=True))
 
-    return lambda: each_batch(call), columns
+    return lambda: each_batch(Call(session, {}, [], ["next"])), columns
 
 
 def polars(table: Table) -> Reader:

@@ -39,6 +39,10 @@ HWY_INLINE Bits Matches(const char* block, char byte) {
   return TopBits(block, [=](uint64_t word) { return ~((((word ^ pattern) & kLow) + kLow) | (word ^ pattern)); });
 }
 
+HWY_INLINE Bits Separators(const char* block, char delimiter) {
+  return Matches(block, delimiter) | Matches(block, '\r') | Matches(block, '\n');
+}
+
 HWY_INLINE Bits NonAscii(const char* block) {
   return TopBits(block, [](uint64_t word) { return word; });
 }
@@ -62,6 +66,13 @@ HWY_INLINE Bits Matches(const char* block, char byte) {
   return MaskBits(block, [=](auto bytes) HWY_ATTR { return hn::Eq(bytes, hn::Set(kBytes, byte)); });
 }
 
+HWY_INLINE Bits Separators(const char* block, char delimiter) {
+  return MaskBits(block, [=](auto bytes) HWY_ATTR {
+    const auto line_ends = hn::Or(hn::Eq(bytes, hn::Set(kBytes, '\r')), hn::Eq(bytes, hn::Set(kBytes, '\n')));
+    return hn::Or(line_ends, hn::Eq(bytes, hn::Set(kBytes, delimiter)));
+  });
+}
+
 HWY_INLINE Bits NonAscii(const char* block) {
   return MaskBits(block, [](auto bytes) HWY_ATTR { return hn::Lt(bytes, hn::Zero(kBytes)); });
 }
@@ -69,58 +80,88 @@ HWY_INLINE Bits NonAscii(const char* block) {
 
 // Bit i becomes the parity of bits 0 to i: set from an opening quote up to, not including, its closing one.
 HWY_INLINE Bits PrefixParity(Bits bits) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  const hn::Full128<uint64_t> d;
+  return hn::GetLane(hn::CLMulLower(hn::Set(d, bits), hn::Set(d, ~Bits{0})));
+#else
   for (int shift = 1; shift < 64; shift *= 2) bits ^= bits << shift;
   return bits;
+#endif
 }
 
+// The bytes of a block that are among the next `size`.
+HWY_INLINE Bits Present(size_t size) { return size >= 64 ? ~Bits{0} : (Bits{1} << size) - 1; }
+
+// Follows quotes from one block to the next.
+struct QuoteState {
+  // Returns the bytes that are in quotes. A quote may open only after a separator or a quote, and close only before
+  // one: two in a row are an escaped quote.
+  HWY_INLINE Bits Advance(Bits quotes, Bits separators, Bits present) {
+    const Bits edges = separators | quotes;
+    const Bits quoted = PrefixParity(quotes) ^ inside;
+    const Bits closing = quotes & ~quoted;
+    irregular |= (quotes & quoted & ~(edges << 1 | after_edge)) | ((closing << 1 | after_closing) & ~edges & present);
+    inside = static_cast<Bits>(static_cast<int64_t>(quoted) >> 63);
+    after_closing = closing >> 63;
+    after_edge = edges >> 63;
+    return quoted;
+  }
+
+  // What the last byte of the previous block was, as bit 0, or for `inside` as all bits.
+  Bits inside = 0;
+  Bits after_edge = 1;
+  Bits after_closing = 0;
+  Bits irregular = 0;
+};
+
 // For each byte, the positions of its set bits.
-constexpr auto kPositions = [] {
-  std::array<std::array<uint8_t, 8>, 256> table{};
+alignas(32) constexpr auto kPositions = [] {
+  std::array<std::array<uint32_t, 8>, 256> table{};
   for (unsigned byte = 0; byte < 256; ++byte) {
     for (unsigned rest = byte, i = 0; rest != 0; rest &= rest - 1) table[byte][i++] = std::countr_zero(rest);
   }
   return table;
 }();
 
+// Up to this many fields in a block are found faster one by one.
+constexpr int kSparseFields = 6;
+
 // Writes more positions than there are, since a loop that ends at the last one would be mispredicted in most blocks.
 HWY_INLINE void WritePositions(Bits bits, uint32_t base, uint32_t* out) {
   constexpr hn::CappedTag<uint32_t, 8> kWords;
   if constexpr (hn::MaxLanes(kWords) == 8) {
-    auto bases = hn::Set(kWords, base);
+    if (std::popcount(bits) > kSparseFields) {
+      auto bases = hn::Set(kWords, base);
 #pragma GCC unroll 8
-    for (int shift = 0; shift < 64; shift += 8) {
-      const auto byte = static_cast<uint32_t>(bits >> shift & 0xFF);
-      const auto positions = hn::LoadU(hn::Rebind<uint8_t, decltype(kWords)>(), kPositions[byte].data());
-      hn::StoreU(hn::Add(hn::PromoteTo(kWords, positions), bases), kWords, out);
-      bases = hn::Add(bases, hn::Set(kWords, 8));
-      out += std::popcount(byte);
+      for (int shift = 0; shift < 64; shift += 8) {
+        const auto byte = static_cast<uint32_t>(bits >> shift & 0xFF);
+        hn::StoreU(hn::Add(hn::Load(kWords, kPositions[byte].data()), bases), kWords, out);
+        bases = hn::Add(bases, hn::Set(kWords, 8));
+        out += std::popcount(byte);
+      }
+      return;
     }
-    return;
   }
   do {
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) {
+#pragma GCC unroll 6
+    for (int i = 0; i < kSparseFields; ++i) {
       out[i] = base + std::countr_zero(bits);
       bits &= bits - 1;
     }
-    out += 8;
+    out += kSparseFields;
   } while (bits != 0);
 }
 
 template <bool kWritesEnds>
 void ScanBlocks(std::string_view text, CsvScan& result) {
   CsvScan scan = result;
-  // What the last byte of the previous block was, as bit 0, or for `inside` as all bits.
-  Bits inside = 0;
+  QuoteState state;
   Bits after_return = 0;
-  Bits after_edge = 1;
-  Bits after_closing = 0;
-  Bits irregular = 0;
   Bits non_ascii = 0;
   bool any_quotes = false;
   for (size_t at = 0; at < text.size(); at += 64) {
     const char* block = text.data() + at;
-    const Bits present = text.size() - at >= 64 ? ~Bits{0} : (Bits{1} << (text.size() - at)) - 1;
+    const Bits present = Present(text.size() - at);
     const Bits returns = Matches(block, '\r') & present;
     const Bits feeds = Matches(block, '\n') & present;
     const Bits delimiters = Matches(block, scan.delimiter) & present;
@@ -131,21 +172,14 @@ void ScanBlocks(std::string_view text, CsvScan& result) {
     after_return = returns >> 63;
     scan.num_lines += std::popcount(line_ends);
 
-    // A quote may open only after one of these, and close only before one. Two in a row are an escaped quote.
-    const Bits edges = returns | feeds | delimiters | quotes;
-    if ((quotes | inside | after_closing) != 0) {
+    if ((quotes | state.inside | state.after_closing) != 0) {
       any_quotes = true;
-      const Bits quoted = PrefixParity(quotes) ^ inside;
-      const Bits closing = quotes & ~quoted;
-      irregular |= (quotes & quoted & ~(edges << 1 | after_edge)) | ((closing << 1 | after_closing) & ~edges & present);
-      inside = static_cast<Bits>(static_cast<int64_t>(quoted) >> 63);
-      after_closing = closing >> 63;
+      const Bits quoted = state.Advance(quotes, returns | feeds | delimiters, present);
       line_ends &= ~quoted;
       separators &= ~quoted;
+    } else {
+      state.after_edge = (returns | feeds | delimiters) >> 63;
     }
-    after_edge = edges >> 63;
-
-    if (line_ends != 0) scan.last_line_end = static_cast<int64_t>(at) + 63 - std::countl_zero(line_ends);
     if constexpr (!kWritesEnds) continue;
     WritePositions(separators, static_cast<uint32_t>(at), scan.field_ends + scan.num_fields);
     // The first is written even if there is none, for the same reason.
@@ -157,8 +191,8 @@ void ScanBlocks(std::string_view text, CsvScan& result) {
     } while (line_ends != 0);
     scan.num_fields += std::popcount(separators);
   }
-  scan.ends_in_quotes = inside != 0;
-  scan.is_irregular = irregular != 0;
+  scan.ends_in_quotes = state.inside != 0;
+  scan.is_irregular = state.irregular != 0;
   scan.found_quotes = any_quotes;
   scan.is_ascii = non_ascii == 0;
   result = scan;
@@ -267,14 +301,24 @@ Bits ParseNumbers(const CsvFields& fields, T* /*values*/) {
 #endif
 
 // The quotes among the next `size` bytes, or among the next 64.
-HWY_INLINE Bits QuotesIn(const char* text, size_t size) {
-  return Matches(text, '"') & (size >= 64 ? ~Bits{0} : (Bits{1} << size) - 1);
-}
+HWY_INLINE Bits QuotesIn(const char* text, size_t size) { return Matches(text, '"') & Present(size); }
 
 }  // namespace
 
 void Scan(std::string_view text, CsvScan& scan) {
   (scan.field_ends != nullptr ? ScanBlocks<true> : ScanBlocks<false>)(text, scan);
+}
+
+std::optional<bool> EndsQuoted(std::string_view text, char delimiter) {
+  QuoteState state;
+  const auto advance = [&](size_t at, Bits present) HWY_ATTR {
+    state.Advance(Matches(text.data() + at, '"') & present, Separators(text.data() + at, delimiter), present);
+  };
+  size_t at = 0;
+  for (; at + 64 <= text.size(); at += 64) advance(at, ~Bits{0});
+  advance(at, Present(text.size() - at));
+  if (state.irregular != 0) return std::nullopt;
+  return state.inside != 0;
 }
 
 template <class T>
@@ -318,6 +362,10 @@ HWY_AFTER_NAMESPACE();
 namespace headrace::simd {
 
 void ScanCsv(std::string_view text, CsvScan& scan) { HEADRACE_FOR_CURRENT_ISA(Scan)(text, scan); }
+
+std::optional<bool> EndsInQuotes(std::string_view text, char delimiter) {
+  return HEADRACE_FOR_CURRENT_ISA(EndsQuoted)(text, delimiter);
+}
 
 template <class T>
 uint64_t ParseShortFields(const CsvFields& fields, T* values) {

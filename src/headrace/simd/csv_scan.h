@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -22,8 +23,7 @@ struct CsvScan {
   // Found.
   int64_t num_fields = 0;
   int64_t num_records = 0;
-  int64_t last_line_end = -1;  // Of the last record. CR LF is one line end, at the CR.
-  int64_t num_lines = 0;       // Line ends, those within quotes included.
+  int64_t num_lines = 0;  // Line ends, those within quotes included.
   bool ends_in_quotes = false;
   // A quote opens inside a field or closes before its end. The other findings then mean nothing.
   bool is_irregular = false;
@@ -32,6 +32,9 @@ struct CsvScan {
 };
 
 void ScanCsv(std::string_view text, CsvScan& scan);
+
+// What ScanCsv would find for ends_in_quotes, or nothing for irregular text, at a fraction of its cost.
+std::optional<bool> EndsInQuotes(std::string_view text, char delimiter);
 
 // The functions below take at most this many fields, and answer with a bit for each.
 inline constexpr int64_t kMostCsvFields = 64;

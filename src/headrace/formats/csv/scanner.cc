@@ -74,13 +74,14 @@ int64_t CsvIndex::ScanByteByByte(const CsvDialect& dialect) {
 std::optional<size_t> RegularRecordBytes(std::string_view text, const CsvDialect& dialect) {
   // A CR at the end may be half of a line end.
   if (text.ends_with('\r')) text.remove_suffix(1);
-  if (!dialect.has_quotes || text.find('"') == std::string_view::npos) {
-    return std::find_if(text.rbegin(), text.rend(), IsLineEnd).base() - text.begin();
+  const bool has_quotes = dialect.has_quotes && text.find('"') != std::string_view::npos;
+  const std::optional<bool> ends_in_quotes = has_quotes ? simd::EndsInQuotes(text, dialect.delimiter) : false;
+  if (!ends_in_quotes) return std::nullopt;
+  size_t size = text.size();
+  for (bool is_quoted = *ends_in_quotes; size > 0 && (is_quoted || !IsLineEnd(text[size - 1])); --size) {
+    is_quoted ^= has_quotes && text[size - 1] == '"';
   }
-  simd::CsvScan scan{dialect.delimiter};
-  simd::ScanCsv(text, scan);
-  if (scan.is_irregular) return std::nullopt;
-  return scan.last_line_end < 0 ? 0 : AfterLineEnd(text, scan.last_line_end);
+  return size;
 }
 
 size_t WholeRecordBytes(std::string_view text, const CsvDialect& dialect) {

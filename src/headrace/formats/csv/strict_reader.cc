@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "headrace/base/mutex.h"
 #include "headrace/base/parallel.h"
 
 namespace headrace {
@@ -11,9 +10,9 @@ namespace {
 
 // A chunk and its index fit into L2, and a block has enough of them for each thread to end close to the others.
 constexpr size_t kChunkBytes = size_t{128} << 10;
-constexpr size_t kChunksPerThread = 8;
-// A larger batch is put together from several blocks, so that its text need not all be in memory.
-constexpr size_t kMostChunks = 256;
+constexpr int64_t kChunksPerThread = 8;
+// A larger batch is put together from several blocks, so that asking for one allocates no more than the file fills.
+constexpr int64_t kMostChunks = 256;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -145,14 +144,24 @@ std::unique_ptr<ByteSource> WithoutByteOrderMark(std::unique_ptr<ByteSource> sou
 
 // Whole records. The index has their fields if their quotes are regular, and else only their starts are known.
 struct StrictCsvReader::Chunk {
+  void Scan(const StrictCsvSchema& schema) {
+    const std::string_view text = source->text.view();
+    index.Scan(text, schema.dialect());
+    is_regular = schema.suits_scanner() && index.is_regular();
+    starts.clear();
+    for (FieldWalker walker(text, 0, schema.dialect()); !is_regular && walker.at() < text.size(); walker.SkipRecord()) {
+      starts.push_back(walker.at());
+    }
+  }
+
   int64_t num_records() const { return is_regular ? index.num_records() : std::ssize(starts); }
   size_t RecordStart(int64_t record) const { return is_regular ? index.RecordStart(record) : starts[record]; }
 
   std::shared_ptr<CsvText> source;
+  bool is_scanned = false;
   CsvIndex index;
   bool is_regular = true;
   std::vector<size_t> starts;
-  int64_t lines = 0;
   int64_t next_record = 0;
 };
 
@@ -161,166 +170,185 @@ struct StrictCsvReader::Piece {
   const Chunk* chunk;
   int64_t first_line;
   int64_t first_record;
-  int64_t records;
+  int64_t last_record;
   int64_t row;
-  std::vector<Fault> faults = {};
+  std::unique_ptr<Chunk> used_up = {};  // The chunk, if these are its last records.
+};
+
+// A block whose columns have room for `room` rows.
+struct StrictCsvReader::Filling {
+  int64_t room;
+  Block block = {};
+  // What its strings point into. Null if it has none.
+  std::shared_ptr<Buffer::Owners> owners = {};
 };
 
 StrictCsvReader::StrictCsvReader(std::unique_ptr<ByteSource> source, std::string name, bool has_header,
                                  std::shared_ptr<const StrictCsvSchema> schema)
-    : chunks_(WithoutByteOrderMark(std::move(source))),
-      name_(std::move(name)),
+    : name_(std::move(name)),
       expects_header_(has_header),
-      schema_(std::move(schema)) {}
+      schema_(std::move(schema)),
+      chunks_(WithoutByteOrderMark(std::move(source))) {}
 
 StrictCsvReader::~StrictCsvReader() = default;
 
 StrictCsvReader::Block StrictCsvReader::Next(int64_t wanted) {
-  ReadAhead(std::min(wanted, INT64_MAX - 1) + (expects_header_ ? 1 : 0));
-  if (expects_header_ && (pending_rows_ > 0 || !failure_)) {
-    if (std::optional<Error> error = TakeHeader()) return {1, {}, {{0, *error}}};
-  }
-  if (pending_rows_ == 0 && failure_) throw Error(*failure_);
-
-  Block block;
-  block.rows = ended_ || pending_rows_ < wanted ? pending_rows_ : pending_rows_ - pending_rows_ % wanted;
-  if (block.rows == 0) return block;
-  // The schema has the defaults that strings may point at.
-  auto owners = std::make_shared<Buffer::Owners>(1, schema_);
-  std::vector<Piece> pieces;
-  int64_t line = first_line_;
-  for (int64_t row = 0; row < block.rows;) {
-    Chunk& chunk = *pending_[pieces.size()];
-    const int64_t count = std::min(block.rows - row, chunk.num_records() - chunk.next_record);
-    pieces.push_back({&chunk, line, chunk.next_record, count, row});
-    owners->push_back(chunk.source);
-    line += chunk.lines;
-    row += count;
-  }
-  block.columns.reserve(schema_->num_columns());
-  for (size_t c = 0; c < schema_->num_columns(); ++c) {
-    Tensor& column = block.columns.emplace_back(schema_->type(c), Shape{block.rows});
-    if (column.dtype() == DataType::kString) column.Hold(owners);
-  }
-  // Neighbours go to one thread, since they write to the same cache lines.
-  ParallelFor(std::ssize(pieces), kChunkBytes, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) Convert(pieces[i], block.columns);
-  });
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    std::ranges::move(pieces[i].faults, std::back_inserter(block.faults));
-    pending_[i]->next_record += pieces[i].records;
-  }
-  pending_rows_ -= block.rows;
-  DropUsedChunks();
-  return block;
-}
-
-// The threads take turns to read a chunk, and each then scans its own while it is in the cache.
-void StrictCsvReader::ReadAhead(int64_t wanted) {
-  if (ended_ || pending_rows_ >= wanted) return;
-  const size_t fewest_chunks = kChunksPerThread * CurrentThreads();
-  Mutex mutex;
-  std::atomic<int64_t> rows = pending_rows_;
-  const auto read_and_scan = [&] {
-    Chunk* chunk = nullptr;
-    {
-      const Lock lock(mutex);
-      const bool has_enough =
-          pending_.size() >= (rows >= wanted ? fewest_chunks : std::max(kMostChunks, fewest_chunks));
-      if (!ended_ && !has_enough) chunk = ReadChunk();
-    }
-    if (chunk == nullptr) return false;
-    Scan(*chunk);
-    rows += chunk->num_records();
-    return true;
-  };
-  // A small file wakes no other thread.
-  if (!pending_.empty() || read_and_scan()) {
-    ParallelTasks(ended_ ? 1 : CurrentThreads(), [&](int64_t /*thread*/) {
-      while (read_and_scan()) continue;
-    });
-  }
-  pending_rows_ = rows;
-}
-
-StrictCsvReader::Chunk* StrictCsvReader::ReadChunk() {
-  if (spare_chunks_.empty()) spare_chunks_.push_back(std::make_unique<Chunk>());
-  Chunk& chunk = *spare_chunks_.back();
-  if (!spare_texts_.empty() && spare_texts_.front().use_count() == 1) {
-    // Pairs with the release by the last other owner, which use_count() does not.
-    std::atomic_thread_fence(std::memory_order_acquire);
-    chunk.source = std::move(spare_texts_.front());
-    spare_texts_.pop_front();
-    chunk.source->unescaped = StringHeap(kChunkBytes);
-  } else {
-    chunk.source = std::make_shared<CsvText>();
-  }
-  bool found = false;
   try {
-    const auto cut = [&](std::string_view text) { return StrictRecordBytes(text, *schema_); };
-    found = chunks_.Next(schema_->dialect(), kChunkBytes, cut, chunk.source->text);
-  } catch (const Error& error) {
-    failure_ = error;
+    if (std::exchange(expects_header_, false)) {
+      if (std::optional<Error> error = TakeHeader()) return {1, {}, {{0, *error}}};
+    }
+    if (!Prime()) return {};
+    Filling filling{BlockRows(wanted)};
+    Fill(filling);
+    return std::move(filling.block);
+  } catch (...) {
+    failure_ = CurrentError();
+    ended_ = true;
+    scanned_rows_ = 0;
+    throw Error(*failure_);
   }
-  ended_ = !found || chunks_.at_end();
-  if (!found) return nullptr;
-  pending_.push_back(std::move(spare_chunks_.back()));
-  spare_chunks_.pop_back();
-  return &chunk;
 }
 
-void StrictCsvReader::Scan(Chunk& chunk) const {
-  const std::string_view text = chunk.source->text.view();
-  chunk.next_record = 0;
-  chunk.index.Scan(text, schema_->dialect());
-  chunk.lines = chunk.index.num_lines();
-  chunk.is_regular = schema_->suits_scanner() && chunk.index.is_regular();
-  if (chunk.is_regular) return;
-  chunk.starts.clear();
-  for (FieldWalker walker(text, 0, schema_->dialect()); walker.at() < text.size(); walker.SkipRecord()) {
-    chunk.starts.push_back(walker.at());
-  }
+bool StrictCsvReader::Prime() {
+  if (scanned_rows_ == 0 && !ReadAndScan(1) && failure_) throw Error(*failure_);
+  return scanned_rows_ > 0;
 }
 
 std::optional<Error> StrictCsvReader::TakeHeader() {
-  expects_header_ = false;
-  if (pending_rows_ == 0)
-    return InvalidArgument(Quote(name_), " line 1, column 1: the file is empty, so it has no header");
+  if (!Prime()) return InvalidArgument(Quote(name_), " line 1, column 1: the file is empty, so it has no header");
   Chunk& chunk = *pending_.front();
   ++chunk.next_record;
-  --pending_rows_;
+  --scanned_rows_;
   LineCounter lines(chunk.source->text.view(), first_line_);
   return ReadCarefully(*schema_, *chunk.source, 0, {}, 0, name_, lines);
 }
 
-void StrictCsvReader::Convert(Piece& piece, std::span<Tensor> columns) const {
+// Judged by the last chunk that was read.
+int64_t StrictCsvReader::BlockRows(int64_t wanted) const {
+  if (ended_) return scanned_rows_;
+  const auto most_per_chunk = static_cast<int64_t>(kChunkBytes / schema_->num_columns()) + 1;
+  const int64_t per_chunk = std::min(pending_.back()->num_records(), most_per_chunk);
+  if (wanted > per_chunk * kMostChunks) return per_chunk * kMostChunks;
+  return std::max<int64_t>(per_chunk * kChunksPerThread * CurrentThreads() / wanted, 1) * wanted;
+}
+
+// The threads take turns to read a chunk. Each scans its own, and mostly converts it too while it is in the cache: a
+// chunk's rows are known once all before it are scanned, and whoever finds that first takes it, so none waits.
+void StrictCsvReader::Fill(Filling& filling) {
+  Block& block = filling.block;
+  block.columns.reserve(schema_->num_columns());
+  for (size_t c = 0; c < schema_->num_columns(); ++c) {
+    Tensor& column = block.columns.emplace_back(schema_->type(c), Shape{filling.room});
+    if (column.dtype() != DataType::kString) continue;
+    // The schema has the defaults.
+    if (!filling.owners) filling.owners = std::make_shared<Buffer::Owners>(1, schema_);
+    column.Hold(filling.owners);
+  }
+  // A small file wakes no other thread.
+  ParallelTasks(ended_ && pending_.size() == 1 ? 1 : CurrentThreads(), [&](int64_t /*thread*/) {
+    do {
+      while (std::optional<Piece> piece = Place(filling)) Convert(*piece, filling);
+    } while (ReadAndScan(filling.room));
+  });
+  scanned_rows_ -= block.rows;
+  std::ranges::sort(block.faults, {}, &Fault::row);
+  if (block.rows < filling.room) {
+    for (Tensor& column : block.columns) column = column.Rows(0, block.rows);
+  }
+  // A caller often has one batch while it asks for the next. Texts that it keeps longer are left to it.
+  const size_t most_spare = filling.owners ? 3 * filling.owners->size() : 0;
+  while (spare_texts_.size() > most_spare) spare_texts_.pop_front();
+}
+
+std::optional<StrictCsvReader::Piece> StrictCsvReader::Place(Filling& filling) {
+  const Lock lock(mutex_);
+  int64_t& rows = filling.block.rows;
+  if (rows == filling.room || pending_.empty() || !pending_.front()->is_scanned) return std::nullopt;
+  Chunk& chunk = *pending_.front();
+  const int64_t count = std::min(filling.room - rows, chunk.num_records() - chunk.next_record);
+  Piece piece{&chunk, first_line_, chunk.next_record, chunk.next_record + count, rows};
+  rows += count;
+  chunk.next_record += count;
+  if (filling.owners) filling.owners->push_back(chunk.source);
+  if (chunk.next_record == chunk.num_records()) {
+    first_line_ += chunk.index.num_lines();
+    piece.used_up = std::move(pending_.front());
+    pending_.pop_front();
+  }
+  return piece;
+}
+
+void StrictCsvReader::Convert(Piece& piece, Filling& filling) {
   const Chunk& chunk = *piece.chunk;
-  const int64_t last = piece.first_record + piece.records;
+  const std::span<Tensor> columns = filling.block.columns;
   LineCounter lines(chunk.source->text.view(), piece.first_line);
+  std::vector<Fault> faults;
   const auto read_carefully = [&](int64_t record) {
     const int64_t row = piece.row + record - piece.first_record;
     const std::optional<Error> error =
         ReadCarefully(*schema_, *chunk.source, chunk.RecordStart(record), columns, row, name_, lines);
-    if (error) piece.faults.push_back({row, *error});
+    if (error) faults.push_back({row, *error});
   };
   if (chunk.is_regular) {
-    std::ranges::for_each(
-        schema_->Convert(chunk.index, piece.first_record, last, columns, piece.row, chunk.source->unescaped),
-        read_carefully);
+    std::ranges::for_each(schema_->Convert(chunk.index, piece.first_record, piece.last_record, columns, piece.row,
+                                           chunk.source->unescaped),
+                          read_carefully);
   } else {
-    for (int64_t record = piece.first_record; record < last; ++record) read_carefully(record);
+    for (int64_t record = piece.first_record; record < piece.last_record; ++record) read_carefully(record);
   }
+  const Lock lock(mutex_);
+  std::ranges::move(faults, std::back_inserter(filling.block.faults));
+  if (!piece.used_up) return;
+  if (filling.owners) spare_texts_.push_back(std::move(piece.used_up->source));
+  spare_chunks_.push_back(std::move(piece.used_up));
 }
 
-void StrictCsvReader::DropUsedChunks() {
-  // A caller often has one batch while it asks for the next. Texts that it keeps longer are left to it.
-  while (spare_texts_.size() > 2 * pending_.size() && spare_texts_.front().use_count() > 1) spare_texts_.pop_front();
-  while (!pending_.empty() && pending_.front()->next_record == pending_.front()->num_records()) {
-    first_line_ += pending_.front()->lines;
-    spare_texts_.push_back(std::move(pending_.front()->source));
-    spare_chunks_.push_back(std::move(pending_.front()));
-    pending_.pop_front();
+// False if there is no more to read, or if enough has been.
+bool StrictCsvReader::ReadAndScan(int64_t enough_rows) {
+  std::unique_ptr<Chunk> owned;
+  {
+    const Lock lock(mutex_);
+    if (scanned_rows_ >= enough_rows) return false;
+    owned = SpareChunk();
   }
+  Chunk& chunk = *owned;
+  {
+    const Lock turn(reading_);
+    bool found = false;
+    try {
+      const auto cut = [&](std::string_view text) { return StrictRecordBytes(text, *schema_); };
+      found = !ended_ && chunks_.Next(schema_->dialect(), kChunkBytes, cut, chunk.source->text);
+    } catch (const Error& error) {
+      failure_ = error;
+    }
+    ended_ = !found || chunks_.at_end();
+    if (!found) return false;
+    const Lock lock(mutex_);
+    pending_.push_back(std::move(owned));
+  }
+  chunk.Scan(*schema_);
+  const Lock lock(mutex_);
+  chunk.is_scanned = true;
+  scanned_rows_ += chunk.num_records();
+  return true;
+}
+
+std::unique_ptr<StrictCsvReader::Chunk> StrictCsvReader::SpareChunk() {
+  if (spare_chunks_.empty()) spare_chunks_.push_back(std::make_unique<Chunk>());
+  std::unique_ptr<Chunk> chunk = std::move(spare_chunks_.back());
+  spare_chunks_.pop_back();
+  chunk->is_scanned = false;
+  chunk->next_record = 0;
+  const auto unused = std::ranges::find_if(spare_texts_, [](const auto& text) { return text.use_count() == 1; });
+  if (unused != spare_texts_.end()) {
+    // Pairs with the release by the last other owner, which use_count() does not.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    chunk->source = std::move(*unused);
+    spare_texts_.erase(unused);
+  }
+  if (!chunk->source) chunk->source = std::make_shared<CsvText>();
+  chunk->source->unescaped = StringHeap(kChunkBytes);
+  return chunk;
 }
 
 }  // namespace headrace

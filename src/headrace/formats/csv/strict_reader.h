@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "headrace/base/byte_source.h"
+#include "headrace/base/mutex.h"
 #include "headrace/formats/csv/strict_schema.h"
 
 namespace headrace {
@@ -39,24 +40,31 @@ class StrictCsvReader {
  private:
   struct Chunk;
   struct Piece;
+  struct Filling;
 
-  void ReadAhead(int64_t wanted);
-  Chunk* ReadChunk();
-  void Scan(Chunk& chunk) const;
+  // Reads until a record is pending. False if there is none.
+  bool Prime();
   std::optional<Error> TakeHeader();
-  void Convert(Piece& piece, std::span<Tensor> columns) const;
-  void DropUsedChunks();
+  int64_t BlockRows(int64_t wanted) const;
+  void Fill(Filling& filling);
+  std::optional<Piece> Place(Filling& filling);
+  void Convert(Piece& piece, Filling& filling);
+  bool ReadAndScan(int64_t enough_rows);
+  std::unique_ptr<Chunk> SpareChunk();
 
-  CsvChunkReader chunks_;
   std::string name_;
   bool expects_header_;
   std::shared_ptr<const StrictCsvSchema> schema_;
 
+  Mutex reading_;  // Guards these three while a block is filled, and is taken before the other.
+  CsvChunkReader chunks_;
   bool ended_ = false;
   std::optional<Error> failure_;
+
+  Mutex mutex_;  // Guards the rest, and the Filling.
   std::deque<std::unique_ptr<Chunk>> pending_;
-  int64_t pending_rows_ = 0;
-  int64_t first_line_ = 1;  // Of the first pending chunk.
+  int64_t scanned_rows_ = 0;  // That no earlier block has taken.
+  int64_t first_line_ = 1;    // Of the first pending chunk.
   // Memory to use again. Some of the texts may still have strings that point into them.
   std::vector<std::unique_ptr<Chunk>> spare_chunks_;
   std::deque<std::shared_ptr<CsvText>> spare_texts_;
