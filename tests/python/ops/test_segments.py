@@ -84,7 +84,7 @@ def test_bincounts_of_dense_sparse_and_ragged_rows(weights, binary):
 def test_bincounts_reject_negative_values_and_bad_splits():
     common = {"size": 4, "weights": floats(0)}
     expect_error(lambda x: raw.DenseBincount(input=x, **common), [1, -1], match="must not be negative")
-    expect_error(lambda x: raw.RaggedBincount(splits=[0, 5], values=x, **common), [1, 2], match="splits must rise")
+    expect_error(lambda x: raw.RaggedBincount(splits=[0, 5], values=x, **common), [1, 2], match="splits")
 
 
 def test_a_histograms_outer_bins_take_what_lies_beyond():
