@@ -11,16 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import click_log
 import numpy as np
-from common import CONFIG, THREADS, Row, in_own_process
 
+import click_log
 from c_api import Call, Library, Session, StatusError
+from common import CONFIG, THREADS, Row, in_own_process
 
 OUT_OF_RANGE = 11
 # A batch has about this many fields, whatever the file's width.
 BATCH_FIELDS = 400_000
 REPEATS = 5
+QUOTE = '"'
 
 
 @dataclass
@@ -157,10 +158,11 @@ def duckdb(table: Table) -> Reader:
     connection = duckdb.connect(config={"threads": THREADS})
     kinds = {"float32": "FLOAT", "int64": "BIGINT", "string": "VARCHAR"}
     types = {name: kinds[kind] for name, kind in table.types.items()}
-    query = f"""FROM read_csv(?, header = true, auto_detect = false, quote = '"', escape = '"', columns = {types})"""
 
     def read() -> Any:
-        return connection.execute(query, [str(table.path)]).to_arrow_table()
+        return connection.read_csv(
+            str(table.path), header=True, auto_detect=False, quotechar=QUOTE, escapechar=QUOTE, columns=types
+        ).to_arrow_table()
 
     return read, lambda: (column.to_numpy() for column in read().columns)
 

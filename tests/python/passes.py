@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
 
 import engines
 from c_api import StatusError
@@ -51,8 +52,22 @@ def both_sessions(graph, variant="best"):
         yield theirs, ours
 
 
+def with_ops_renamed(graph, names):
+    """The graph with other versions of some ops, which take the same inputs and some of the same attributes."""
+    definition = graph.as_graph_def()
+    assert names.keys() <= {node.op for node in definition.node}
+    for node in definition.node:
+        if node.op in names:
+            node.op = names[node.op]
+            for attribute in set(node.attr) - {known.name for known in op_def_registry.get(node.op).attr}:
+                del node.attr[attribute]
+    with tf.Graph().as_default() as renamed:
+        tf.import_graph_def(definition, name="")
+    return renamed
+
+
 @contextlib.contextmanager
-def sessions_of(*makers, variant="best"):
+def sessions_of(*makers, variant="best", renamed=None):
     """Yields TensorFlow's session, ours, and the Names of an iterator over each dataset that a maker makes."""
     unoptimised = tf.data.Options()
     unoptimised.experimental_optimization.apply_default_optimizations = False
@@ -65,7 +80,7 @@ def sessions_of(*makers, variant="best"):
             components = [tensor.name for tensor in tf.nest.flatten(iterator.get_next(), expand_composites=True)]
             names.append(Names(iterator.initializer.name, components, dataset.cardinality().name))
         setup = v1.global_variables_initializer().name
-    with both_sessions(graph, variant) as (theirs, ours):
+    with both_sessions(with_ops_renamed(graph, renamed) if renamed else graph, variant) as (theirs, ours):
         theirs.run({}, [], [setup])
         ours.run({}, [], [setup])
         yield theirs, ours, names
@@ -98,9 +113,9 @@ def drain(session, names, feeds=None, failure=lambda error: error.code):
     return seen
 
 
-def expect_same_passes(*makers, variant="best"):
+def expect_same_passes(*makers, **options):
     """Each dataset has TensorFlow's elements, errors and cardinality."""
-    with sessions_of(*makers, variant=variant) as (theirs, ours, all_names):
+    with sessions_of(*makers, **options) as (theirs, ours, all_names):
         for index, names in enumerate(all_names):
             wanted = drain(theirs, names)
             assert drain(ours, names) == wanted, f"dataset {index}"

@@ -219,3 +219,24 @@ def test_examples_are_parsed_in_the_order_of_their_keys():
     }
     parse = tf.data.experimental.parse_example_dataset(features)
     expect_same_passes(lambda: Dataset.from_tensor_slices([example(size) for size in (2, 0, 3)]).batch(2).apply(parse))
+
+
+def test_earlier_versions_of_ops_give_the_same_elements():
+    steps = ["MapAndBatch", "TakeWhile", "Scan", "Unbatch", "Unique", "IgnoreErrors", "GroupByWindow"]
+    earlier = {f"{step}Dataset": f"Experimental{step}Dataset" for step in [*steps, "DenseToSparseBatch"]}
+    expect_same_passes(
+        lambda: failing_at(3).ignore_errors().take_while(lambda x: x < 8).scan(np.int64(0), lambda a, x: (a + x, a)),
+        lambda: numbers().apply(tf.data.experimental.map_and_batch(lambda x: x // 2, 3)).unbatch().unique(),
+        lambda: numbers().group_by_window(lambda x: x % 2, lambda _, window: window.batch(3), 3).sparse_batch(2, [3]),
+        renamed=earlier | {"IteratorV2": "Iterator", "IteratorGetNext": "IteratorGetNextSync"},
+    )
+
+    def shared_seeds():
+        handle = raw.AnonymousSeedGenerator(seed=1, seed2=2, reshuffle=True).handle
+        return rewrap(raw.ShuffleDatasetV2, numbers(), numbers(), buffer_size=4, seed_generator=handle).repeat(2)
+
+    expect_same_passes(
+        shared_seeds,
+        lambda: rewrap(raw.BatchDataset, numbers().batch(2), numbers(), batch_size=2),
+        lambda: rewrap(raw.CacheDatasetV2, numbers(), numbers(), filename="", cache=raw.DummyMemoryCache()).repeat(2),
+    )
