@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "headrace/graph/retype.h"
 #include "headrace/linear/fourier.h"
 #include "headrace/ops/op.h"
 #include "headrace/tensor/type_dispatch.h"
@@ -145,6 +146,15 @@ Kernel FourierKernel(Kind kind, int axes) {
   };
 }
 
+// A real signal's mean is often far larger than its other bins. In float, the rounding of each axis's pass would carry
+// that size over into the small bins of the next.
+void LowerToDouble(Rewriter& rw, const Node& node) {
+  ComputeInTypes(rw, node, [](DataType type) {
+    if (type == DataType::kFloat) return DataType::kDouble;
+    return type == DataType::kComplex64 ? DataType::kComplex128 : type;
+  });
+}
+
 template <Kind kKind, int kAxes>
 constexpr OpDef Fourier(std::string_view name, std::string_view summary) {
   constexpr bool kHasRealSide = kKind == Kind::kFromReal || kKind == Kind::kToReal;
@@ -157,7 +167,8 @@ constexpr OpDef Fourier(std::string_view name, std::string_view summary) {
                                 : "Tcomplex: {complex64, complex128} = complex64",
           .traits = Trait::kPure | Trait::kRowWise,
           .shape = [](ShapeContext& c) { FourierShape(c, kKind, kAxes); },
-          .kernel = [](const KernelSetup& /*setup*/) { return FourierKernel(kKind, kAxes); }};
+          .kernel = [](const KernelSetup& /*setup*/) { return FourierKernel(kKind, kAxes); },
+.lower = kKind == Kind::kFromReal && kAxes > 1 ? LowerToDouble : nullptr};
 }
 
 template <Kind kKind, int kAxes>
