@@ -102,8 +102,8 @@ def graph_of(table: Table) -> bytes:
     return bytes(graph.as_graph_def().SerializeToString())
 
 
-def headrace(table: Table, library: Path, graph: bytes) -> Reader:
-    """Like its peers, it is timed until the columns are in its own memory, and hands them to Python for the check."""
+def headrace(table: Table, library: Path, graph: bytes, fetches: bool) -> Reader:
+    """Like its peers, it is timed until the columns are in its own memory; with `fetches`, until they are TF_Tensors."""
     os.environ["HEADRACE_ALLOW_READ"] = str(table.path.parent)
     session = Session(Library(str(library)), graph, config=CONFIG)
     call = Call(session, {}, [f"next:{i}" for i in range(len(table.types))])
@@ -123,7 +123,7 @@ def headrace(table: Table, library: Path, graph: bytes) -> Reader:
         each_batch(lambda: batches.append(call.values()))
         return (np.concatenate([part.array for part in parts]) for parts in zip(*batches, strict=True))
 
-    return lambda: each_batch(Call(session, {}, [], ["next"])), columns
+    return lambda: each_batch(call if fetches else Call(session, {}, [], ["next"])), columns
 
 
 def polars(table: Table) -> Reader:
@@ -191,10 +191,13 @@ def run(engine: Callable[..., Reader], *arguments: object) -> tuple[float, str]:
 def measure(library: Path, work: Path) -> list[Row]:
     rows = []
     for table in (narrow(work), wide(work), quoted(work)):
-        results = {"headrace": in_own_process(run, headrace, table, library, in_own_process(graph_of, table))}
+        graph = in_own_process(graph_of, table)
+        results = {"headrace": in_own_process(run, headrace, table, library, graph, False)}
         for name, engine in (("polars", polars), ("pyarrow", pyarrow), ("DuckDB", duckdb)):
             results[name] = in_own_process(run, engine, table)
             if results[name][1] != results["headrace"][1]:
                 raise AssertionError(f"{name} and headrace read different values from {table.path}")
-        rows.append((table.label, {name: seconds for name, (seconds, _) in results.items()}))
+        times = {name: seconds for name, (seconds, _) in results.items()}
+        fetched, _ = in_own_process(run, headrace, table, library, graph, True)
+        rows += [(table.label, times), (f"{table.label}, fetched through the C API", times | {"headrace": fetched})]
     return rows

@@ -1,6 +1,7 @@
 #include "headrace/model/table/csv_fields.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "headrace/formats/csv/numbers.h"
 #include "headrace/tensor/type_dispatch.h"
@@ -85,6 +86,9 @@ class FieldReader {
       if (!ReadPlainCell(cell, values, i) && !ReadAnyCell(cell, column, tensor, i))
         ReadAbsent(field, columns, record, column, tensor, i);
     };
+    if constexpr (std::is_arithmetic_v<T>) {
+      if (is_grid_ && mark_ == '.') return ReadNumberGrid(columns, values, read);
+    }
     int64_t i = 0;
     if (columns.size() == 1) {
       for (const int64_t record : records_) read(record, columns[0], i++);
@@ -93,6 +97,33 @@ class FieldReader {
     for (const int64_t record : records_) {
       for (const Column& column : columns) read(record, column, i++);
     }
+  }
+
+  // Vector code reads a column's short numbers many rows at a time, and leaves the other cells to `read`.
+  template <class T, class Read>
+  void ReadNumberGrid(std::span<const Column> columns, T* values, const Read& read) const {
+    const int64_t width = std::ssize(columns);
+    std::array<T, simd::kMostCsvFields> parsed;
+    for (int64_t row = 0; row < std::ssize(records_); row += simd::kMostCsvFields) {
+      const int64_t count = std::min(simd::kMostCsvFields, std::ssize(records_) - row);
+      for (int64_t k = 0; k < width; ++k) {
+        const simd::CsvFields fields = index_.Fields(columns[k].index, records_[row], records_[row] + count);
+        uint64_t left = simd::ParseShortFields(fields, parsed.data());
+        for (int64_t i = 0; i < count; ++i) values[(row + i) * width + k] = parsed[i];
+        for (; left != 0; left &= left - 1) {
+          const int64_t at = row + std::countr_zero(left);
+          read(records_[at], columns[k], at * width + k);
+        }
+      }
+    }
+  }
+
+  // Whether the records follow one another, with as many fields each.
+  bool IsGrid() const {
+    const int64_t first = records_.front();
+    return index_.is_regular() && std::ranges::equal(records_, std::views::iota(first, first + std::ssize(records_))) &&
+           std::ranges::all_of(records_,
+                               [&](int64_t record) { return index_.num_fields(record) == index_.num_fields(first); });
   }
 
   void ReadList(const FieldSource& source, FieldValues& list) {
@@ -165,6 +196,7 @@ class FieldReader {
   std::span<const int64_t> records_;
   const CsvSchema& schema_;
   StringHeap& heap_;
+  bool is_grid_ = IsGrid();
   char mark_ = schema_.mark == DecimalMark::kComma ? ',' : '.';
 };
 
