@@ -24,6 +24,7 @@ test: configure test-tools
 
 test-all: test lint conformance sanitizers
 	$(PYTHON) -m pytest -q -n $(JOBS) -m slow
+	@command -v mvn >/dev/null || echo default-jdk-headless maven | xargs -n 1 | scripts/install-packages -
 	tests/java/run
 
 lint: all test-tools

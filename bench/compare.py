@@ -8,9 +8,8 @@ import statistics
 from importlib.metadata import version
 from pathlib import Path
 
-import csv_dataset
-
 import callers
+import csv_dataset
 import csv_job
 import latency
 import set_diff

@@ -103,7 +103,7 @@ def graph_of(table: Table) -> bytes:
 
 
 def headrace(table: Table, library: Path, graph: bytes, fetches: bool) -> Reader:
-    """Like its peers, it is timed until the columns are in its own memory; with `fetches`, until they are TF_Tensors."""
+    """Like its peers, it is timed until the columns are in its own memory, or else until they are TF_Tensors."""
     os.environ["HEADRACE_ALLOW_READ"] = str(table.path.parent)
     session = Session(Library(str(library)), graph, config=CONFIG)
     call = Call(session, {}, [f"next:{i}" for i in range(len(table.types))])

@@ -30,7 +30,10 @@ target_link_libraries(headrace PRIVATE headrace_engine)
 target_include_directories(headrace INTERFACE ${PROJECT_SOURCE_DIR}/src)
 # The pool's threads never end, so the library must stay mapped after dlclose().
 target_link_options(headrace PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map
-  LINKER:-z,nodelete LINKER:-Bsymbolic-functions $<$<NOT:$<BOOL:${HEADRACE_SANITIZE}>>:LINKER:--no-undefined>)
+  LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+if(NOT HEADRACE_SANITIZE)
+  target_link_options(headrace PRIVATE LINKER:--no-undefined)
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(headrace_cli ${cli_sources})
