@@ -54,14 +54,17 @@ bool KeepsRows(const Node& node) {
 // A line of pure nodes from a pure scan to a value, which is all that needs any of them.
 struct Trail {
   static std::optional<Trail> To(const Value* value) {
+    // Every sum and join looks for one, so an unbounded search would be quadratic in a long chain of them.
+    constexpr size_t kLongest = 32;
     std::vector<const Node*> nodes;
-    while (Rewriter::SoleProducer(value) != nullptr && value->producer->Has(Trait::kPure)) {
+    while (nodes.size() < kLongest && Rewriter::SoleProducer(value) != nullptr && value->producer->Has(Trait::kPure)) {
       value = OnlyComputedInput(*nodes.emplace_back(value->producer));
       if (value == nullptr) return std::nullopt;
     }
     const Node* scan = Rewriter::Producer(value, "_StatelessScan");
     const auto has_no_other_use = [&](const Value* output) { return output->uses == (output == value ? 1 : 0); };
-    if (scan == nullptr || scan->pinned || !std::ranges::all_of(scan->outputs, has_no_other_use) || !IsPure(*scan)) return std::nullopt;
+    if (scan == nullptr || scan->pinned || !std::ranges::all_of(scan->outputs, has_no_other_use) || !IsPure(*scan))
+      return std::nullopt;
     std::ranges::reverse(nodes);
     return Trail{scan, value, std::move(nodes)};
   }

@@ -135,7 +135,7 @@ std::optional<size_t> FindInvalidUtf8(std::string_view text) {
   for (int64_t at = 0; at < size;) {
     const int64_t start = at;
     UChar32 code_point = 0;
-    U8_NEXT(bytes, at, size, code_point);
+    U8_NEXT(bytes, at, size, code_point);  // NOLINT(bugprone-inc-dec-in-conditions): inside ICU's macro
     if (code_point < 0) return start;
   }
   return std::nullopt;
