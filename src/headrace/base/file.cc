@@ -108,8 +108,10 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path_), error);
     target_ = error ? path_ : target.string();
     const mode_t mode = exists ? existing.st_mode & 0777 : 0666;
-    // A file without a name leaves nothing behind after a kill. Not every file system has them.
-    descriptor_ = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    // A file without a name leaves nothing behind after a kill. Not every file system has them, and naming one takes
+    // /proc.
+    if (access("/proc/self/fd", F_OK) == 0)
+      descriptor_ = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (descriptor_ < 0) {
       temporary_ = TemporaryNameBeside(target_);
       descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
