@@ -54,14 +54,14 @@ def test_a_tensorflow_1_model_with_an_asset_and_two_meta_graphs(tmp_path, as_tex
     assert score(tmp_path / "model", tmp_path, "word\nb\n", "--tags", "cpu,serve", "--signature", "other") == "y\n20\n"
 
 
-@pytest.mark.parametrize("name", ["graph.pb", "graph.pbtxt"])
+@pytest.mark.parametrize("name", ["graph.pb", "graph.PBTXT"])
 def test_a_frozen_graph_runs_by_its_likely_inputs_and_outputs_or_by_any_tensor(tmp_path, name):
     def build():
         hidden = tf.matmul(v1.placeholder(tf.float32, [None, 2], "in"), [[1.0], [10.0]], name="hidden")
         tf.nn.relu(hidden, name="out")
         v1.placeholder(tf.float32, name="unused")
 
-    path = frozen(tmp_path / name, build, name.endswith("txt"))
+    path = frozen(tmp_path / name, build, name.endswith("TXT"))
     assert score(path, tmp_path, "a,b\n1,2\n-1,0\n", "--map", "in=a,b") == "out\n21\n0\n"
     assert succeed("run", path, "--input", "in:0=[-1, 0]", "--output", "hidden:0") == "hidden:0: float[1,1] [[-1]]\n"
     assert succeed("run", path, "--input", "hidden=[[-3], [3]]") == "out: float[2,1] [[0], [3]]\n"
