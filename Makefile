@@ -4,7 +4,7 @@ CONFORMANCE ?= ../shared/conformance
 CMAKE_FLAGS ?=
 PYTHON := $(VENV)/bin/python
 JOBS := $(shell nproc)
-CXX_FILES = $(shell find src tests examples -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find src tests examples tools -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test test-all lint format conformance sanitizers configure test-tools peers clean
 

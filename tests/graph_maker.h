@@ -39,7 +39,9 @@ class GraphMaker {
 
   std::string Const(const Tensor& value) { return Op("Const", {}, {{"value", value}, {"dtype", value.dtype()}}); }
   std::string Ints(const std::vector<int32_t>& values) { return Const(Tensor::Vector<int32_t>(values)); }
-  std::string Feed(DataType dtype, const PartialShape& shape) { return Op("Placeholder", {}, {{"dtype", dtype}, {"shape", shape}}); }
+  std::string Feed(DataType dtype, const PartialShape& shape) {
+    return Op("Placeholder", {}, {{"dtype", dtype}, {"shape", shape}});
+  }
 
   GraphDef graph = {.nodes = {}, .functions = {}, .producer = 2000};
 

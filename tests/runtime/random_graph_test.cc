@@ -12,7 +12,8 @@ class RandomGraph {
   explicit RandomGraph(int seed) : random_(seed) {
     for (int i = 0; i < 2; ++i) {
       const int width = Width();
-      inputs.push_back({maker.Feed(DataType::kFloat, seed % 4 == 0 ? PartialShape() : PartialShape{Dim(), width}), width});
+      inputs.push_back(
+          {maker.Feed(DataType::kFloat, seed % 4 == 0 ? PartialShape() : PartialShape{Dim(), width}), width});
     }
     matrices_ = inputs;
     for (int steps = 3 + Pick(20); steps > 0; --steps) matrices_.push_back(Grow());
@@ -50,7 +51,8 @@ class RandomGraph {
       case 0:
       case 1: {
         const int columns = Width();
-        const std::string scaled = maker.Op("Mul", {Weights({width, columns}), maker.Const(Tensor::Scalar(1.0F / static_cast<float>(width)))});
+        const std::string scaled =
+            maker.Op("Mul", {Weights({width, columns}), maker.Const(Tensor::Scalar(1.0F / static_cast<float>(width)))});
         return {maker.Op("MatMul", {x, scaled}), columns};
       }
       case 2:
@@ -101,7 +103,8 @@ TEST(RandomGraphs, GiveTheSameResultsOptimisedAndPlain) {
         Runtime::NamedTensors feeds;
         for (const auto& [name, width] : graph.inputs) feeds.emplace_back(name, RandomFloats({rows, width}, random));
         const std::vector<Tensor> wanted = plain.Run(feeds, graph.fetches);
-        ASSERT_TRUE(std::ranges::equal(optimised.Run(feeds, graph.fetches), wanted, Close)) << "seed " << seed << ", " << rows << " rows";
+        ASSERT_TRUE(std::ranges::equal(optimised.Run(feeds, graph.fetches), wanted, Close))
+            << "seed " << seed << ", " << rows << " rows";
       }
     }
   });

@@ -17,7 +17,8 @@ class DenseModel : public testing::Test {
  protected:
   DenseModel() {
     x_ = maker_.Feed(DataType::kFloat, {Dim(), 64});
-    const std::string handle = maker_.Op("VarHandleOp", {}, {{"dtype", DataType::kFloat}, {"shape", PartialShape{64, 48}}});
+    const std::string handle =
+        maker_.Op("VarHandleOp", {}, {{"dtype", DataType::kFloat}, {"shape", PartialShape{64, 48}}});
     weights_ = maker_.Feed(DataType::kFloat, {64, 48});
     assign_ = maker_.Op("AssignVariableOp", {handle, weights_});
     product_ = maker_.Op("MatMul", {x_, maker_.Op("ReadVariableOp", {handle}, {{"dtype", DataType::kFloat}})});
@@ -35,7 +36,8 @@ class DenseModel : public testing::Test {
 };
 
 TEST_F(DenseModel, CompilesToOneInstructionThatIsProvenRowWise) {
-  const auto program = runtime_->Prepare({{x_}, {y_}})->Compile(std::array{FeedSpec{DataType::kFloat, {Dim::Batch(), 64}}});
+  const auto program =
+      runtime_->Prepare({{x_}, {y_}})->Compile(std::array{FeedSpec{DataType::kFloat, {Dim::Batch(), 64}}});
   ASSERT_EQ(program->instructions.size(), 1U);
   EXPECT_EQ(program->instructions[0].origin.name, product_);
   EXPECT_EQ(program->rows.kind, RowUse::Kind::kIndependent);
@@ -44,7 +46,8 @@ TEST_F(DenseModel, CompilesToOneInstructionThatIsProvenRowWise) {
 TEST_F(DenseModel, ARowsResultIsTheSameInAnyBatch) {
   const Tensor x = RandomFloats({3000, 64}, random_);
   const Tensor all = Predict(x);
-  for (const int64_t rows : {0, 1, 2, 7, 100, 1001}) EXPECT_TRUE(Identical(Predict(x.Rows(5, 5 + rows)), all.Rows(5, 5 + rows))) << rows;
+  for (const int64_t rows : {0, 1, 2, 7, 100, 1001})
+    EXPECT_TRUE(Identical(Predict(x.Rows(5, 5 + rows)), all.Rows(5, 5 + rows))) << rows;
 }
 
 TEST_F(DenseModel, AWriteToAFrozenVariableIsSeenEveryTime) {
@@ -63,7 +66,8 @@ TEST_F(DenseModel, AnErrorNamesTheUsersNodeAndTheSessionGoesOn) {
     Predict(RandomFloats({2, 5}, random_));
     FAIL();
   } catch (const Error& error) {
-    EXPECT_EQ(error.message(), StrCat("node '", product_, "' (MatMul): the shapes [2,5] and [64,48] cannot be multiplied"));
+    EXPECT_EQ(error.message(),
+              StrCat("node '", product_, "' (MatMul): the shapes [2,5] and [64,48] cannot be multiplied"));
   }
   EXPECT_EQ(Predict(RandomFloats({2, 64}, random_)).shape(), Shape({2, 48}));
 }
@@ -76,7 +80,8 @@ TEST_F(DenseModel, ManyThreadsShareASession) {
     std::vector<std::jthread> threads;
     for (int thread = 0; thread < 12; ++thread) {
       threads.emplace_back([&, thread] {
-        for (int64_t rows = 1 + thread; rows < 2000; rows += 97) wrong += Identical(Predict(x.Rows(0, rows)), all.Rows(0, rows)) ? 0 : 1;
+        for (int64_t rows = 1 + thread; rows < 2000; rows += 97)
+          wrong += Identical(Predict(x.Rows(0, rows)), all.Rows(0, rows)) ? 0 : 1;
       });
     }
   }
@@ -125,7 +130,9 @@ TEST_F(DenseModel, RewritesCanBeStoppedAfterAnyNumber) {
   for (const int64_t most : {0, 2, 3}) {
     Runtime limited(maker_.graph, {.compile = {.max_rewrites = most}});
     limited.Run({{weights_, RandomFloats({64, 48}, random_)}}, {}, {assign_});
-    sizes.push_back(limited.Prepare({{x_}, {y_}})->Compile(std::array{FeedSpec{DataType::kFloat, {Dim::Batch(), 64}}})->instructions.size());
+    sizes.push_back(limited.Prepare({{x_}, {y_}})
+                        ->Compile(std::array{FeedSpec{DataType::kFloat, {Dim::Batch(), 64}}})
+                        ->instructions.size());
   }
   EXPECT_EQ(sizes, (std::vector<size_t>{3, 2, 1}));
 }

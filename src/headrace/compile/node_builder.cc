@@ -14,7 +14,8 @@ Node* AddNode(Graph& graph, NodeSpec spec) {
   }
   CheckTypes(spec.inputs, wanted, "input");
   if (spec.op->name == "Const" && spec.attrs.Get("value").AsTensor().dtype() != outputs[0].dtype) {
-    throw InvalidArgument("its value is ", spec.attrs.Get("value").AsTensor().dtype(), ", but its dtype is ", outputs[0].dtype);
+    throw InvalidArgument("its value is ", spec.attrs.Get("value").AsTensor().dtype(), ", but its dtype is ",
+                          outputs[0].dtype);
   }
   Node* node = graph.NewNode(spec.op, std::move(spec.origin), std::move(spec.attrs), std::move(spec.inputs));
   node->controls = std::move(spec.controls);

@@ -49,13 +49,15 @@ class Analysis {
   // Whether each row of the outputs, if they have rows, follows from the same row of the inputs.
   bool KeepsRowsApart(const Node& node) {
     const bool elementwise = node.op->is_elementwise();
-    if (node.mixes_rows || node.outputs.empty() || (!elementwise && !node.Has(Trait::kRowWise | Trait::kView))) return false;
+    if (node.mixes_rows || node.outputs.empty() || (!elementwise && !node.Has(Trait::kRowWise | Trait::kView)))
+      return false;
     return std::ranges::all_of(node.inputs, [&](const Value* input) {
       const Role role = marks_[input].role;
       // Broadcasting lines the rows up with another axis if an input has fewer axes than the result.
       if (role == Role::kRows) return !elementwise || input->shape.rank() == node.output()->shape.rank();
       // The batch size may say what shape the result has, but not what is in it.
-      const bool may_be_data = input->shape.rank() != 1 || (input == node.input(0) && input->dtype == node.output()->dtype);
+      const bool may_be_data =
+          input->shape.rank() != 1 || (input == node.input(0) && input->dtype == node.output()->dtype);
       return role == Role::kNone || (role == Role::kBatchSize && !elementwise && !may_be_data);
     });
   }
@@ -75,7 +77,8 @@ class Analysis {
       is_steered |= is_bookkeeping && mark.role == Role::kOther && std::ranges::none_of(input->shape, &Dim::is_batch);
     }
     // As in x / batch_size.
-    const bool uses_count = node.op->is_elementwise() && AnyInputIs(node, Role::kBatchSize) && IsFloating(node.output()->dtype);
+    const bool uses_count =
+        node.op->is_elementwise() && AnyInputIs(node, Role::kBatchSize) && IsFloating(node.output()->dtype);
     return (node.mixes_rows && !is_steered) || uses_count ? &node : nullptr;
   }
 

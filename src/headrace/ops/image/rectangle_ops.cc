@@ -158,8 +158,9 @@ constexpr OpDef Glimpse(std::string_view name, std::string_view summary) {
   return {.name = name,
           .summary = summary,
           .signature = "(input: float, size: int32, offsets: float) -> (glimpse: float)",
-          .attrs = "centered: bool = true; normalized: bool = true; uniform_noise: bool = true; "
-                   "noise: string = 'uniform'",
+          .attrs =
+              "centered: bool = true; normalized: bool = true; uniform_noise: bool = true; "
+              "noise: string = 'uniform'",
           .traits = Trait::kPure,
           .shape = GlimpseShape,
           .kernel = MakeGlimpse<kVersion>};
@@ -179,7 +180,8 @@ constexpr OpDef DrawBoxes(std::string_view name, std::string_view summary, std::
 constexpr std::array kOps = {
     Glimpse<1>("ExtractGlimpse", "A window around a point of each image, with noise where it passes the edges."),
     Glimpse<2>("ExtractGlimpseV2", "ExtractGlimpse whose offset is a corner unless it is centered and normalized."),
-    DrawBoxes("DrawBoundingBoxes", "Draws the outlines of boxes on images.", "(images: T, boxes: float) -> (output: T)"),
+    DrawBoxes("DrawBoundingBoxes", "Draws the outlines of boxes on images.",
+              "(images: T, boxes: float) -> (output: T)"),
     DrawBoxes("DrawBoundingBoxesV2", "DrawBoundingBoxes with a choice of colours.",
               "(images: T, boxes: float, colors: float) -> (output: T)"),
 };

@@ -126,7 +126,8 @@ Kernel MakeSuppression(const KernelSetup& setup) {
                                .score_threshold = scalar(4, Criteria().score_threshold),
                                .soft_sigma = scalar(5, 0)};
     if (criteria.most < 0) throw InvalidArgument("max_output_size is ", criteria.most, ", but must not be negative");
-    if (!(criteria.soft_sigma >= 0)) throw InvalidArgument("soft_nms_sigma is ", criteria.soft_sigma, ", not at least 0");
+    if (!(criteria.soft_sigma >= 0))
+      throw InvalidArgument("soft_nms_sigma is ", criteria.soft_sigma, ", not at least 0");
     const float* boxes = run.Input<float>(0).data();
     const float* scores = run.Input<float>(1).data();
     const int64_t count = run.Input(1).size();
@@ -159,7 +160,8 @@ void CombinedShape(ShapeContext& c) {
   for (int i = 2; i < c.num_inputs(); ++i) c.InputOfRank(i, 0);
   for (const int i : {2, 3}) {
     const Dim limit = c.InputScalar(i);
-    if (limit.known() && limit.value() <= 0) throw InvalidArgument("a maximum size is ", limit, ", but must be positive");
+    if (limit.known() && limit.value() <= 0)
+      throw InvalidArgument("a maximum size is ", limit, ", but must be positive");
   }
   Dim size = c.InputScalar(3);
   if (c.attrs().Bool("pad_per_class")) {
@@ -232,9 +234,10 @@ constexpr std::array kOps = {
     Suppression("NonMaxSuppression", "Picks boxes by falling score, skipping those that overlap a picked one too much.",
                 "(boxes: float, scores: float, max_output_size: int32) -> (selected_indices: int32)",
                 "iou_threshold: float = 0.5"),
-    Suppression("NonMaxSuppressionV2", "NonMaxSuppression with its threshold as an input.",
-                "(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold) -> (selected_indices: int32)",
-                kTypes),
+    Suppression(
+        "NonMaxSuppressionV2", "NonMaxSuppression with its threshold as an input.",
+        "(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold) -> (selected_indices: int32)",
+        kTypes),
     Suppression("NonMaxSuppressionV3", "NonMaxSuppressionV2 with a threshold for scores.",
                 "(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold, "
                 "score_threshold: T_threshold) -> (selected_indices: int32)",

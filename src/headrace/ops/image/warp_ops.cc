@@ -89,10 +89,11 @@ Kernel MakeWarp(const KernelSetup& setup) {
   if (interpolation != "BILINEAR" && interpolation != "NEAREST") {
     throw InvalidArgument("interpolation is ", Quote(interpolation), ", but must be BILINEAR or NEAREST");
   }
-  return [fill = ParseFill(setup.attrs().String("fill_mode")), bilinear = interpolation == "BILINEAR"](RunContext& run) {
-    Dispatch(kFloats + kIndexTypes + Types<uint8_t>(), run.output_type(0),
-             [&]<class T>() { Warp<T>(run, fill, bilinear); });
-  };
+  return
+      [fill = ParseFill(setup.attrs().String("fill_mode")), bilinear = interpolation == "BILINEAR"](RunContext& run) {
+        Dispatch(kFloats + kIndexTypes + Types<uint8_t>(), run.output_type(0),
+                 [&]<class T>() { Warp<T>(run, fill, bilinear); });
+      };
 }
 
 void WarpShape(ShapeContext& c) {
@@ -109,8 +110,9 @@ constexpr OpDef WarpOp(std::string_view name, std::string_view summary, std::str
   return {.name = name,
           .summary = summary,
           .signature = signature,
-          .attrs = "dtype: {uint8, int32, int64, half, bfloat16, float, double}; interpolation: string; "
-                   "fill_mode: string = 'CONSTANT'",
+          .attrs =
+              "dtype: {uint8, int32, int64, half, bfloat16, float, double}; interpolation: string; "
+              "fill_mode: string = 'CONSTANT'",
           .traits = Trait::kPure,
           .shape = WarpShape,
           .kernel = MakeWarp,

@@ -168,7 +168,7 @@ constexpr OpDef Fourier(std::string_view name, std::string_view summary) {
           .traits = Trait::kPure | Trait::kRowWise,
           .shape = [](ShapeContext& c) { FourierShape(c, kKind, kAxes); },
           .kernel = [](const KernelSetup& /*setup*/) { return FourierKernel(kKind, kAxes); },
-.lower = kKind == Kind::kFromReal && kAxes > 1 ? LowerToDouble : nullptr};
+          .lower = kKind == Kind::kFromReal && kAxes > 1 ? LowerToDouble : nullptr};
 }
 
 template <Kind kKind, int kAxes>
