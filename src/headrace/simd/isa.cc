@@ -15,7 +15,9 @@ std::atomic<int> current{kUnchosen};
 Isa Choose() {
   const std::vector<Isa> supported = SupportedIsas();
   const char* name = std::getenv("HEADRACE_ISA");
-  if (name == nullptr || *name == '\0') return supported.back();
+  // The AVX-512 code has never run, and a wrong result is worse than a slower one. It is to become the default once
+  // `make test` and the conformance cases have passed with it.
+  if (name == nullptr || *name == '\0') return std::min(supported.back(), Isa::kAvx2);
   const auto found = std::ranges::find(supported, name, [](Isa isa) { return ToString(isa); });
   if (found == supported.end()) {
     throw InvalidArgument("HEADRACE_ISA is ", Quote(name), ", but this CPU offers ", StrJoin(supported));
