@@ -14,7 +14,7 @@ std::string_view ToString(Isa isa);
 // Those that this CPU runs, the best last.
 std::vector<Isa> SupportedIsas();
 
-// Takes the one that HEADRACE_ISA names, or else the best. Throws if that is no name or more than the CPU has.
+// Takes the one that HEADRACE_ISA names, or else the best up to AVX2. Throws if the CPU has none of that name.
 // Each new session calls it. Kernels that exist keep the code that they were made with.
 void ChooseIsa();
 
